@@ -297,3 +297,5 @@ tool (
 	k8s.io/kubernetes/cmd/kubectl
 	sigs.k8s.io/controller-tools/cmd/controller-gen
 )
+
+replace github.com/usc-scheduler/usc => ..

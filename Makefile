@@ -1,0 +1,65 @@
+# Needs only Go and make (3.81 or later). `make help` lists the targets.
+SHELL := /bin/bash
+export CGO_ENABLED := 0
+
+# Where upstream programs are kept. Several checkouts can share one directory; bin/ links to it.
+TOOLS ?= bin
+# Tests that run at once on the shared sandbox. They mostly wait, so this can exceed the cores.
+PARALLEL ?= 8
+
+MODULES := . cmd/usc-scheduler test
+PROGRAMS := $(patsubst %/main.go,./%,$(wildcard cmd/*/main.go test/cmd/*/main.go))
+GENERATED := api config/crd config/rbac charts/usc/generated
+GO_TEST := go test -vet=off # lint runs vet
+
+.PHONY: help build generate check-generated tidy lint unit e2e test sandbox sandbox-down demo bench
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
+
+include hack/tools.mk
+
+build: ## Build USC's programs and the sandbox into bin/
+	@hack/go-build "USC" -ldflags '-s -w' -o bin/ $(PROGRAMS)
+
+generate: $(CONTROLLER_GEN) ## Regenerate deep copies, CRDs, RBAC and the chart's copies of them
+	rm -rf config/crd charts/usc/generated/crd
+	$(TOOLS)/controller-gen object crd paths=./api/... output:crd:dir=config/crd
+	$(TOOLS)/controller-gen rbac:roleName=usc-controller output:rbac:dir=config/rbac \
+		$(patsubst %,paths=./%/...,$(wildcard controllers cmd/usc-controller internal))
+	mkdir -p charts/usc/generated/crd charts/usc/generated/rbac
+	cp config/crd/*.yaml charts/usc/generated/crd/
+	cp config/rbac/role.yaml charts/usc/generated/rbac/
+
+check-generated: $(CONTROLLER_GEN) ## Fail if `make generate` changes anything
+	@sums() { find $(GENERATED) -type f -exec cksum {} + | sort -k3; }; \
+	before=$$(sums) && $(MAKE) -s generate && diff <(echo "$$before") <(sums) || \
+		{ echo "Generated files were out of step. Run 'make generate' and commit the result."; exit 1; }
+
+tidy: ## Tidy every module, at the same library versions
+	hack/tidy $(MODULES)
+
+lint: $(GOLANGCI_LINT) ## Run golangci-lint; PKG=./internal/... narrows it
+	$(TOOLS)/golangci-lint run $(or $(PKG),$(patsubst %,./%/...,$(MODULES)))
+
+unit: ## Run the tests that need no sandbox
+	$(GO_TEST) $$(go list work | grep -v /test/e2e)
+
+e2e: tools build ## Run the end-to-end tests; RUN=regex narrows them
+	$(GO_TEST) -count=1 -timeout=25m -parallel=$(PARALLEL) -run='$(value RUN)' $(if $(RUN)$(V),-v) -p=1 ./test/e2e/...
+
+# Building comes first because lint reuses the compiled packages.
+test: tools build check-generated lint unit e2e ## Run every check
+
+sandbox: tools build ## Start a sandbox in the background, with USC installed
+	@bin/sandbox up
+
+sandbox-down: ## Stop it
+	@if [ -x bin/sandbox ]; then bin/sandbox down; fi
+
+demo: tools build ## Play the demo on a sandbox; ONCE=1 exits at its end
+	@bin/sandbox demo $(if $(ONCE),--once)
+
+bench: tools build ## Run the benchmark B=NAME
+	@hack/go-build "the benchmarks" -ldflags '-s -w' -o bin/bench ./test/bench
+	@bin/bench $(B)

@@ -1,0 +1,63 @@
+# Upstream programs, built from the `tool` directives of test/, tools/istio/ and tools/lint/.
+# Each has a stamp named after its version, so that only a new version rebuilds it.
+
+# $(call version,MODULE DIRECTORY,DEPENDENCY)
+version = $(shell awk '$$1 == "$(2)" && $$2 ~ /^v/ {print $$2; exit}' $(1)/go.mod)
+
+KUBERNETES_VERSION := $(call version,test,k8s.io/kubernetes)
+HELM_VERSION := $(call version,test,helm.sh/helm/v4)
+ISTIO_VERSION := $(call version,tools/istio,istio.io/istio)
+
+STAMPS := $(TOOLS)/.versions
+KUBERNETES := $(STAMPS)/kubernetes@$(KUBERNETES_VERSION)
+ETCD := $(STAMPS)/etcd@$(call version,test,go.etcd.io/etcd/server/v3)
+HELM := $(STAMPS)/helm@$(HELM_VERSION)
+CONTROLLER_GEN := $(STAMPS)/controller-gen@$(call version,test,sigs.k8s.io/controller-tools)
+ISTIOD := $(STAMPS)/istiod@$(ISTIO_VERSION)
+GOLANGCI_LINT := $(STAMPS)/golangci-lint@$(call version,tools/lint,github.com/golangci/golangci-lint/v2)
+
+OUT := $(abspath $(TOOLS))
+GO_BUILD := $(CURDIR)/hack/go-build
+stamp = mkdir -p $(STAMPS) && rm -f $(firstword $(subst @, ,$@))@* && touch $@
+
+KUBERNETES_PROGRAMS := kube-apiserver kube-controller-manager kube-scheduler kubectl
+KUBERNETES_LDFLAGS := $(foreach package,k8s.io/component-base/version k8s.io/client-go/pkg/version, \
+	-X $(package).gitVersion=$(KUBERNETES_VERSION) -X $(package).gitMajor=1 \
+	-X $(package).gitMinor=$(word 2,$(subst ., ,$(KUBERNETES_VERSION))))
+
+.PHONY: tools
+tools: $(KUBERNETES) $(ETCD) $(HELM) $(ISTIOD) ## Build the upstream programs that the sandbox runs
+ifneq ($(OUT),$(abspath bin))
+	@mkdir -p bin && ln -sf $(addprefix $(OUT)/,$(KUBERNETES_PROGRAMS) etcd helm istiod istio-crds.yaml) bin/
+endif
+
+$(KUBERNETES):
+	@$(GO_BUILD) "Kubernetes $(KUBERNETES_VERSION)" -ldflags '-s -w $(KUBERNETES_LDFLAGS)' -o $(OUT)/ \
+		$(addprefix k8s.io/kubernetes/cmd/,$(KUBERNETES_PROGRAMS))
+	@$(stamp)
+
+$(ETCD):
+	@$(GO_BUILD) etcd -ldflags '-s -w' -o $(OUT)/etcd go.etcd.io/etcd/server/v3
+	@$(stamp)
+
+$(HELM):
+	@$(GO_BUILD) Helm -ldflags '-s -w -X helm.sh/helm/v4/internal/version.version=$(HELM_VERSION)' \
+		-o $(OUT)/helm helm.sh/helm/v4/cmd/helm
+	@$(stamp)
+
+$(CONTROLLER_GEN):
+	@$(GO_BUILD) controller-gen -ldflags '-s -w' -o $(OUT)/controller-gen sigs.k8s.io/controller-tools/cmd/controller-gen
+	@$(stamp)
+
+$(ISTIOD):
+	@export GOWORK=off && cd tools/istio && go mod download istio.io/istio && \
+		source=$$(go list -m -f '{{.Dir}}' istio.io/istio) && \
+		$(GO_BUILD) istiod -ldflags "-s -w -X istio.io/istio/pkg/version.buildVersion=$$(cat "$$source/VERSION").0" \
+			-o $(OUT)/istiod istio.io/istio/pilot/cmd/pilot-discovery && \
+		cat "$$source/manifests/charts/base/files/crd-all.gen.yaml" > $(OUT)/istio-crds.yaml
+	@$(stamp)
+
+$(GOLANGCI_LINT):
+	@cd tools/lint && GOWORK=off $(GO_BUILD) golangci-lint -ldflags '-s -w' -o $(OUT)/golangci-lint \
+		github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+	@$(stamp)
