@@ -1,0 +1,99 @@
+version: "2"
+
+run:
+  relative-path-mode: cfg
+  allow-parallel-runners: true
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/usc-scheduler/usc]
+
+linters:
+  default: none
+  enable:
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errcheck
+    - errorlint
+    - forbidigo
+    - gocognit
+    - govet
+    - ineffassign
+    - intrange
+    - nolintlint
+    - staticcheck
+    - unconvert
+    - unused
+    - usestdlibvars
+
+  settings:
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    forbidigo:
+      forbid:
+        - pattern: ^any$
+          msg: use a concrete type
+        - pattern: ^(time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTicker|NewTimer)|metav1\.Now)$
+          msg: pure packages have no wall clock; take the time as an argument
+        - pattern: ^t\.Skip(f|Now)?$
+          msg: every test runs everywhere
+
+    # Imports point one way: cmd → controllers and scheduler-plugin → adapters → pure packages → api.
+    depguard:
+      rules:
+        api:
+          files: ["${config-path}/api/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/]
+        pure:
+          files:
+            - "${config-path}/internal/{resolve,constraint,capacity,units,numa,packing,plan,pacer,rollout,verdict}/**"
+          deny:
+            - {pkg: k8s.io/client-go, desc: pure packages have no client}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: pure packages have no client}
+            - {pkg: net/http, desc: pure packages have no client}
+            - {pkg: istio.io, desc: only the mesh adapter knows Istio}
+            - {pkg: github.com/usc-scheduler/usc/internal/mesh, desc: pure packages don't import adapters}
+            - {pkg: github.com/usc-scheduler/usc/internal/scrape, desc: pure packages don't import adapters}
+            - {pkg: github.com/usc-scheduler/usc/internal/tracing, desc: pure packages don't import adapters}
+            - {pkg: github.com/usc-scheduler/usc/internal/edge, desc: pure packages don't import adapters}
+            - {pkg: github.com/usc-scheduler/usc/internal/dashboard, desc: pure packages don't import adapters}
+        below-cmd:
+          files: ["${config-path}/{internal,controllers,scheduler-plugin}/**"]
+          deny:
+            - {pkg: github.com/usc-scheduler/usc/controllers, desc: only cmd imports a controller}
+            - {pkg: github.com/usc-scheduler/usc/cmd, desc: nothing imports cmd}
+            - {pkg: k8s.io/kubernetes, desc: its replace directives would break go install}
+        below-scheduler:
+          files: ["${config-path}/{internal,controllers}/**"]
+          deny:
+            - {pkg: github.com/usc-scheduler/usc/scheduler-plugin, desc: only cmd imports the plugin}
+        product:
+          files: ["!${config-path}/test/**"]
+          deny:
+            - {pkg: github.com/usc-scheduler/usc/test, desc: the product doesn't import its tests}
+
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        text: wall clock
+        path-except: ^internal/(resolve|constraint|capacity|units|numa|packing|plan|pacer|rollout|verdict)/
+      # Type parameters and the arguments of printf-like functions have no other constraint.
+      - linters: [forbidigo]
+        text: concrete type
+        source: '\.\.\.any\b|[\[ ][A-Z]\w* any[,\]]'
+      # A package's external tests import it.
+      - linters: [depguard]
+        text: only cmd imports a controller
+        path: ^controllers/.*_test\.go$

@@ -1,0 +1,54 @@
+// Package e2e tests USC from outside, on one sandbox that all tests share.
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/usc-scheduler/usc/test/harness"
+	"github.com/usc-scheduler/usc/test/sandbox"
+)
+
+var shared *sandbox.Sandbox
+
+func TestMain(m *testing.M) {
+	var err error
+	shared, err = sandbox.Start(context.Background(), sandbox.Options{
+		Dir: "e2e",
+		Set: []string{"mesh.propagationDelay=2s", "release.drainDelay=1s"},
+		// Parallel tests can keep the mesh from ever being quiet. USC's wait, shortened above, must
+		// outlast the longest that istiod then holds a push back, which by default is 10 s.
+		Env: map[string][]string{sandbox.Istiod: {"PILOT_DEBOUNCE_MAX=500ms"}},
+	})
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer shared.Close()
+	m.Run()
+}
+
+// parallel begins a test that runs beside the others, in a namespace of its own.
+func parallel(t *testing.T) *harness.Env {
+	t.Helper()
+	t.Parallel()
+	return harness.New(t, shared)
+}
+
+// serial begins a test that has the sandbox to itself, and so may kill or stop its components.
+// It delays all others, so keep it short.
+func serial(t *testing.T) *harness.Env {
+	t.Helper()
+	e := harness.New(t, shared)
+	t.Cleanup(func() {
+		for _, name := range []string{sandbox.Controller, sandbox.Scheduler, sandbox.Istiod} {
+			e.Must(shared.Component(name).Start())
+		}
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), harness.Timeout)
+		defer cancel()
+		e.Must(shared.WaitForUSC(ctx))
+	})
+	return e
+}
