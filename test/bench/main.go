@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,22 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/usc-scheduler/usc/test/harness"
+	"github.com/usc-scheduler/usc/test/sandbox"
 )
+
+// B is to a benchmark what testing.T is to a test, so harness.New(b, s) works.
+type B struct{ *harness.Runner }
+
+// Sandbox starts a sandbox, by default in .sandbox/bench/NAME, that lasts until its Close or the benchmark's end.
+func (b *B) Sandbox(options sandbox.Options) *sandbox.Sandbox {
+	options.Dir, options.Progress = cmp.Or(options.Dir, "bench/"+b.Name()), os.Stderr
+	s, err := sandbox.Start(b.Context(), options)
+	b.Must(err)
+	b.Cleanup(s.Close)
+	return s
+}
 
 var benchmarks = map[string]func(*B) []Figure{}
 
@@ -34,10 +50,9 @@ func runNamed(ctx context.Context, name string) error {
 	if benchmark == nil {
 		return fmt.Errorf("usage: make bench B=NAME, where NAME is one of: %s", strings.Join(slices.Sorted(maps.Keys(benchmarks)), ", "))
 	}
-	b := &B{name: name, ctx: ctx}
-	figures := b.run(benchmark)
-	if b.Failed() {
-		return errors.New("the benchmark failed")
+	var figures []Figure
+	if err := harness.Run(ctx, name, func(r *harness.Runner) { figures = benchmark(&B{r}) }); err != nil {
+		return err
 	}
 	return errors.Join(printFigures(os.Stdout, figures), saveFigures(name, figures))
 }

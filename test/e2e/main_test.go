@@ -15,13 +15,7 @@ var shared *sandbox.Sandbox
 
 func TestMain(m *testing.M) {
 	var err error
-	shared, err = sandbox.Start(context.Background(), sandbox.Options{
-		Dir: "e2e",
-		Set: []string{"mesh.propagationDelay=2s", "release.drainDelay=1s"},
-		// Parallel tests can keep the mesh from ever being quiet. USC's wait, shortened above, must
-		// outlast the longest that istiod then holds a push back, which by default is 10 s.
-		Env: map[string][]string{sandbox.Istiod: {"PILOT_DEBOUNCE_MAX=500ms"}},
-	})
+	shared, err = sandbox.Start(context.Background(), harness.ShortWaits("e2e"))
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
