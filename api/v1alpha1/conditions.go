@@ -1,0 +1,16 @@
+package v1alpha1
+
+// Condition types of a SchedulingContext. A UnitMap has only ConditionReady.
+const (
+	// ConditionReady sums up the others.
+	ConditionReady = "Ready"
+	// ConditionResolved is true when the ComputeProfile and UnitMap exist and all constraints compile.
+	ConditionResolved = "Resolved"
+	// ConditionConstraintsMet is true when every pod is placed and still matches the constraints.
+	ConditionConstraintsMet = "ConstraintsMet"
+	// ConditionRouted is true when callers get the plan. It is present only with spec.traffic.
+	ConditionRouted = "Routed"
+	// ConditionReleased is true when the Deployment runs its current template. It is present only
+	// with spec.release.
+	ConditionReleased = "Released"
+)

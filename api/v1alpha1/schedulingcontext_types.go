@@ -1,0 +1,222 @@
+package v1alpha1
+
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// SchedulingContext states where a service runs, on what hardware, how its traffic is spread and
+// how its versions go live. Pods join it by the label usc.io/context on their template.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=usc
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63",message="the name is used as a label value, so it may have at most 63 characters"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Pods",type=integer,JSONPath=`.status.placement.pods`
+// +kubebuilder:printcolumn:name="Release",type=string,JSONPath=`.status.release.phase`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Profile",type=string,JSONPath=`.spec.computeProfile`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+type SchedulingContext struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is what the team wants. Every section is optional.
+	// +optional
+	Spec SchedulingContextSpec `json:"spec,omitzero"`
+
+	// Status is what USC has observed.
+	// +default={"observedGeneration":-1}
+	// +optional
+	Status SchedulingContextStatus `json:"status,omitzero"`
+}
+
+// SchedulingContextSpec is the statement that all four layers act on.
+// +kubebuilder:validation:XValidation:rule="!has(self.release) || has(self.traffic)",message="release needs traffic; add `traffic: {}` to take its defaults",fieldPath=".release"
+type SchedulingContextSpec struct {
+	// USCID names the context in traces and dashboards. The default is NAMESPACE/NAME.
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	USCID string `json:"uscid,omitempty"`
+
+	// Constraints must all hold. Those on nodes bind when a pod is placed. Those on pods admit a
+	// revision, and one that is already live can always heal and scale.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	Constraints []Constraint `json:"constraints,omitempty"`
+
+	// ComputeProfile names the ComputeProfile that gives the hardware pool and capacity scores.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	ComputeProfile string `json:"computeProfile,omitempty"`
+
+	// Traffic makes USC route the service. Omitted, USC writes no routing objects; {} takes the defaults.
+	// +optional
+	Traffic *Traffic `json:"traffic,omitempty"`
+
+	// Release turns changes of the Deployment's pod template into gray releases. Omitted, they are
+	// ordinary rolling updates; {} takes the defaults.
+	// +optional
+	Release *Release `json:"release,omitempty"`
+}
+
+// Provider is the routing API that a plan is written in.
+// +kubebuilder:validation:Enum=Istio
+type Provider string
+
+// ProviderIstio writes VirtualServices and a DestinationRule.
+const ProviderIstio Provider = "Istio"
+
+// Traffic says which Service is routed, and how.
+type Traffic struct {
+	// Service is the Service to route, in the context's namespace. The default is the context's name.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",message="must be the bare name of a Service in this namespace"
+	// +optional
+	Service string `json:"service,omitempty"`
+
+	// UnitMap names the UnitMap that assigns users to units and limits pods to those units.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	UnitMap string `json:"unitMap,omitempty"`
+
+	// Provider is the routing API to write. The default is Istio.
+	// +optional
+	Provider Provider `json:"provider,omitempty"`
+
+	// GatewayPort is the Service port that calls from a gateway go to. The default is its first HTTP
+	// port. Callers in the mesh always reach the port that they dialled.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	// +optional
+	GatewayPort int32 `json:"gatewayPort,omitempty"`
+}
+
+// SchedulingContextStatus has one section for each controller.
+type SchedulingContextStatus struct {
+	// ObservedGeneration is the latest generation that every layer has acted on.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Conditions are Ready (the summary), Resolved, ConstraintsMet, Routed and Released.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// Placement counts the context's pods.
+	// +optional
+	Placement *PlacementStatus `json:"placement,omitempty"`
+
+	// Traffic describes the routes that are written.
+	// +optional
+	Traffic *TrafficStatus `json:"traffic,omitempty"`
+
+	// Release sums up the latest GrayRelease.
+	// +optional
+	Release *ReleaseSummary `json:"release,omitempty"`
+}
+
+// PlacementStatus counts a context's pods.
+type PlacementStatus struct {
+	// Pods is the number of pods that have joined and haven't finished.
+	Pods int32 `json:"pods"`
+	// Unplaced is the number of those that wait for a node.
+	// +optional
+	Unplaced int32 `json:"unplaced,omitempty"`
+	// Mismatched is the number of placed pods that no longer match a required constraint.
+	// +optional
+	Mismatched int32 `json:"mismatched,omitempty"`
+}
+
+// TrafficStatus describes the routes that are written. It is updated after them, so the other
+// layers read it as their acknowledgement.
+type TrafficStatus struct {
+	// Traceparent is the W3C traceparent of the decision behind the latest route write.
+	// +optional
+	Traceparent string `json:"traceparent,omitempty"`
+
+	// Units gives the service's ready capacity in each unit.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Units []UnitCapacity `json:"units,omitempty"`
+
+	// UnitRevision is the UnitMap's status.routing.revision that the routes follow.
+	// +optional
+	UnitRevision int64 `json:"unitRevision,omitempty"`
+
+	// Splits lists the GrayRelease splits that the routes enforce.
+	// +listType=map
+	// +listMapKey=release
+	// +optional
+	Splits []AppliedSplit `json:"splits,omitempty"`
+
+	// ReleasedScores are the capacity scores whose pods can be relabelled without emptying a subset
+	// that a route names.
+	// +listType=set
+	// +optional
+	ReleasedScores []int32 `json:"releasedScores,omitempty"`
+}
+
+// UnitCapacity is a service's ready capacity in one unit.
+type UnitCapacity struct {
+	// Name is the unit's name.
+	Name string `json:"name"`
+	// ReadyPods is the number of ready pods there.
+	ReadyPods int32 `json:"readyPods"`
+	// Capacity is the sum of their capacity scores.
+	Capacity int64 `json:"capacity"`
+}
+
+// AppliedSplit is what the routes make of a GrayRelease's status.split.
+type AppliedSplit struct {
+	// Release is the GrayRelease's name.
+	Release string `json:"release"`
+	// Serial is the split's serial that the routes follow.
+	Serial int64 `json:"serial"`
+	// Permille is the candidate's share in tenths of a percent, in the unit where it is least. It is
+	// below the split's while the candidate lacks ready capacity.
+	Permille int32 `json:"permille"`
+	// Closed is true when no route names the candidate, not even for its allow list or a mirror.
+	// +optional
+	Closed bool `json:"closed,omitempty"`
+	// Since is when Serial or Closed last changed in the routes.
+	Since metav1.MicroTime `json:"since"`
+}
+
+// SchedulingContextList is a list of SchedulingContexts.
+// +kubebuilder:object:root=true
+type SchedulingContextList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []SchedulingContext `json:"items"`
+}
+
+// ServiceName returns the Service that the context routes, or "" if it routes none.
+func (sc *SchedulingContext) ServiceName() string {
+	if sc.Spec.Traffic == nil {
+		return ""
+	}
+	return cmp.Or(sc.Spec.Traffic.Service, sc.Name)
+}
+
+// UnitMapName returns the UnitMap that the context follows, or "".
+func (sc *SchedulingContext) UnitMapName() string {
+	if sc.Spec.Traffic == nil {
+		return ""
+	}
+	return sc.Spec.Traffic.UnitMap
+}
+
+// DeploymentName returns the Deployment that the context releases, or "" if it releases none.
+func (sc *SchedulingContext) DeploymentName() string {
+	if sc.Spec.Release == nil {
+		return ""
+	}
+	return cmp.Or(sc.Spec.Release.Deployment, sc.Name)
+}

@@ -1,0 +1,52 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: usc-controller
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "usc.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.controller.replicas }}
+  selector:
+    matchLabels:
+      {{- include "usc.selector" "controller" | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "usc.selector" "controller" | nindent 8 }}
+        sidecar.istio.io/inject: "false"
+    spec:
+      {{- include "usc.pod" (list . "controller") | nindent 6 }}
+      {{- include "usc.spread" "controller" | nindent 6 }}
+      containers:
+        - {{- include "usc.container" (list . "controller") | nindent 10 }}
+          args:
+            - --namespace={{ .Release.Namespace }}
+            - --cert-dir=/certs
+            - --metrics-bind-address=:8080
+            - --health-probe-bind-address=:8081
+            - --webhook-bind-address=:9443
+            - --zap-log-level={{ .Values.controller.logLevel }}
+            - --scheduler-name={{ .Values.scheduler.name }}
+            {{- range $key, $label := .Values.labelAliases }}
+            - {{ printf "--label-alias=%s=%s" $key $label | quote }}
+            {{- end }}
+            - --propagation-delay={{ .Values.mesh.propagationDelay }}
+            - --mesh-root-namespace={{ .Values.mesh.rootNamespace }}
+            - --cluster-domain={{ .Values.mesh.clusterDomain }}
+            - --drain-delay={{ .Values.release.drainDelay }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 8081}
+            - {name: webhook, containerPort: 9443}
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            initialDelaySeconds: 10
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+          volumeMounts:
+            - {name: certs, mountPath: /certs, readOnly: true}
+      volumes:
+        - name: certs
+          secret: {secretName: usc-webhook}

@@ -1,0 +1,52 @@
+{{- /* The webhooks fail closed, so each sees only what opted in. Takes (list $ NAME PATH). */}}
+{{- define "usc.webhook" -}}
+name: {{ index . 1 }}.usc.io
+admissionReviewVersions: [v1]
+sideEffects: None
+failurePolicy: Fail
+clientConfig:
+  service: {name: usc-webhook, namespace: {{ (first .).Release.Namespace | quote }}, path: {{ index . 2 }}}
+{{- end }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: usc
+  labels:
+    {{- include "usc.labels" . | nindent 4 }}
+webhooks:
+  - {{- include "usc.webhook" (list . "pods" "/mutate--v1-pod") | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    objectSelector:
+      matchExpressions:
+        - {key: usc.io/context, operator: Exists}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: usc
+  labels:
+    {{- include "usc.labels" . | nindent 4 }}
+webhooks:
+  - {{- include "usc.webhook" (list . "computeprofiles" "/validate-usc-io-v1alpha1-computeprofile") | nindent 4 }}
+    rules:
+      - {apiGroups: [usc.io], apiVersions: [v1alpha1], resources: [computeprofiles], operations: [CREATE, UPDATE]}
+
+  - {{- include "usc.webhook" (list . "schedulingcontexts" "/validate-usc-io-v1alpha1-schedulingcontext") | nindent 4 }}
+    rules:
+      - {apiGroups: [usc.io], apiVersions: [v1alpha1], resources: [schedulingcontexts], operations: [CREATE, UPDATE]}
+    matchConditions:
+      - name: spec-changed
+        expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+
+  - {{- include "usc.webhook" (list . "unitmaps" "/validate-usc-io-v1alpha1-unitmap") | nindent 4 }}
+    rules:
+      - {apiGroups: [usc.io], apiVersions: [v1alpha1], resources: [unitmaps], operations: [CREATE, UPDATE, DELETE]}
+
+  - {{- include "usc.webhook" (list . "uninstall" "/validate--v1-configmap") | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
+    objectSelector:
+      matchLabels: {usc.io/uninstall-check: "true"}

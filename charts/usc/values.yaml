@@ -1,0 +1,35 @@
+image:
+  # The image that the Dockerfile builds, wherever you have pushed it.
+  repository: usc
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Remaps the constraint keys region, zone, node-id, instance-type and gpu-model to other node labels.
+labelAliases: {}
+
+controller:
+  replicas: 2
+  # error, info or debug
+  logLevel: info
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  nodeSelector: {}
+  tolerations: []
+
+scheduler:
+  # The schedulerName that admission gives to the pods of contexts.
+  name: usc-scheduler
+
+mesh:
+  # The longest that a route may take to reach every proxy. Nothing acknowledges a push, and istiod
+  # may hold one back for 10 s, so every wait for safety lasts this long.
+  propagationDelay: 12s
+  # Istio's meshConfig.rootNamespace.
+  rootNamespace: istio-system
+  clusterDomain: cluster.local
+
+release:
+  # How long calls in flight get to finish before a candidate's pods are removed.
+  drainDelay: 15s

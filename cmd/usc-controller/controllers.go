@@ -1,0 +1,42 @@
+package main
+
+import (
+	"context"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/status"
+)
+
+func addControllers(ctx context.Context, mgr ctrl.Manager, resolver *lookup.Resolver, opts *options) error {
+	// Each setup gets a client of its own, and a status writer on it.
+	setups := map[string]func(client.Client, status.Writer) error{
+		// placement
+
+		// release
+
+		// routing
+	}
+	for name, setup := range setups {
+		own, err := newClient(mgr)
+		if err != nil {
+			return err
+		}
+		if err := setup(own, status.Writer{Client: own, Live: mgr.GetAPIReader(), Events: mgr.GetEventRecorder("usc-" + name)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// newClient returns a cached client whose reads see its own writes, and wait for no other controller's.
+func newClient(mgr ctrl.Manager) (client.Client, error) {
+	return client.New(mgr.GetConfig(), client.Options{
+		HTTPClient: mgr.GetHTTPClient(),
+		Scheme:     mgr.GetScheme(),
+		Mapper:     mgr.GetRESTMapper(),
+		Cache:      &client.CacheOptions{Reader: mgr.GetCache(), EnableReadYourWritesConsistency: new(true)},
+	})
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+)
+
+func newManager(opts *options) (ctrl.Manager, error) {
+	config, err := ctrl.GetConfig()
+	if err != nil {
+		return nil, err
+	}
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), istio.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	host, portText, splitErr := net.SplitHostPort(opts.webhookAddress)
+	port, portErr := strconv.Atoi(portText)
+	if err := errors.Join(splitErr, portErr); err != nil {
+		return nil, fmt.Errorf("--webhook-bind-address: %w", err)
+	}
+	optedIn, err := labels.Parse(v1alpha1.LabelContext)
+	if err != nil {
+		return nil, err
+	}
+
+	return ctrl.NewManager(config, ctrl.Options{
+		Scheme:                 scheme,
+		Metrics:                metricsserver.Options{BindAddress: opts.metricsAddress},
+		HealthProbeBindAddress: opts.probeAddress,
+		WebhookServer:          webhook.NewServer(webhook.Options{Host: host, Port: port, CertDir: opts.certDir}),
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.Pod{}:        {Label: optedIn},
+				&appsv1.ReplicaSet{}: {Label: optedIn},
+			},
+		},
+
+		// Nothing guards a release while there is no leader, so the lease is short.
+		LeaderElection:                true,
+		LeaderElectionID:              opts.name + "-controller",
+		LeaderElectionNamespace:       opts.namespace,
+		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 new(8 * time.Second),
+		RenewDeadline:                 new(6 * time.Second),
+		RetryPeriod:                   new(500 * time.Millisecond),
+	})
+}

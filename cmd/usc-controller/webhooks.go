@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/open-policy-agent/cert-controller/pkg/rotator"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usc-scheduler/usc/controllers/admission"
+	"github.com/usc-scheduler/usc/internal/lookup"
+)
+
+// addWebhooks keeps the webhook certificate valid, and serves admission once it is mounted.
+func addWebhooks(mgr ctrl.Manager, resolver *lookup.Resolver, opts *options) error {
+	server := &webhookStarter{
+		mgr:        mgr,
+		config:     admission.Config{Resolver: resolver, SchedulerName: opts.schedulerName},
+		certsReady: make(chan struct{}),
+	}
+	service := opts.name + "-webhook"
+	return errors.Join(
+		rotator.AddRotator(mgr, &rotator.CertRotator{
+			SecretKey:      client.ObjectKey{Namespace: opts.namespace, Name: service},
+			CertDir:        opts.certDir,
+			CAName:         opts.name + "-ca",
+			CAOrganization: "usc.io",
+			DNSName:        service + "." + opts.namespace + ".svc",
+			IsReady:        server.certsReady,
+			FieldOwner:     "usc-controller",
+			Webhooks: []rotator.WebhookInfo{
+				{Name: opts.name, Type: rotator.Mutating},
+				{Name: opts.name, Type: rotator.Validating},
+			},
+		}),
+		mgr.Add(server),
+		mgr.AddReadyzCheck("admission", server.ready),
+	)
+}
+
+// webhookStarter delays the webhook server, which can't start without its certificate.
+type webhookStarter struct {
+	mgr        ctrl.Manager
+	config     admission.Config
+	certsReady chan struct{}
+	registered atomic.Bool
+}
+
+func (s *webhookStarter) NeedLeaderElection() bool { return false }
+
+func (s *webhookStarter) Start(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-s.certsReady:
+	}
+	defer s.registered.Store(true)
+	return admission.Register(s.mgr, s.config)
+}
+
+func (s *webhookStarter) ready(request *http.Request) error {
+	if !s.registered.Load() {
+		return errors.New("waiting for the webhook certificate")
+	}
+	return s.mgr.GetWebhookServer().StartedChecker()(request)
+}

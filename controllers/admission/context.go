@@ -1,0 +1,71 @@
+package admission
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/constraint"
+	"github.com/usc-scheduler/usc/internal/lookup"
+)
+
+type contextChecks struct {
+	client  client.Client
+	aliases constraint.Aliases
+}
+
+func registerContexts(mgr ctrl.Manager, config Config) error {
+	checks := contextChecks{client: mgr.GetClient(), aliases: config.Resolver.Aliases}
+	return validator[*v1alpha1.SchedulingContext]{write: checks.validate}.register(mgr, &v1alpha1.SchedulingContext{})
+}
+
+func (c contextChecks) validate(ctx context.Context, _, sc *v1alpha1.SchedulingContext) (admission.Warnings, error) {
+	path := field.NewPath("spec")
+	_, errs := constraint.Compile(sc.Spec.Constraints, c.aliases, path.Child("constraints"))
+	if sc.Spec.Traffic != nil {
+		errs = slices.Concat(errs,
+			c.unclaimed(ctx, sc, lookup.ByService, sc.ServiceName(), path.Child("traffic", "service")),
+			requireAccess(ctx, c.client, path.Child("traffic"), authorizationv1.ResourceAttributes{Verb: "create", Group: "networking.istio.io", Resource: "virtualservices"}),
+		)
+	}
+	if len(errs) > 0 {
+		return nil, invalid("SchedulingContext", sc.Name, errs)
+	}
+	return c.missingReferences(ctx, sc)
+}
+
+// unclaimed refuses a name that another context of the namespace has under the same index.
+func (c contextChecks) unclaimed(ctx context.Context, sc *v1alpha1.SchedulingContext, index, name string, path *field.Path) field.ErrorList {
+	others, err := lookup.Contexts(ctx, c.client, index, client.ObjectKey{Namespace: sc.Namespace, Name: name})
+	if err != nil {
+		return field.ErrorList{field.InternalError(path, err)}
+	}
+	for _, other := range others {
+		if other.Name != sc.Name {
+			return field.ErrorList{field.Invalid(path, name, fmt.Sprintf("SchedulingContext %q already has this %s", other.Name, index))}
+		}
+	}
+	return nil
+}
+
+// missingReferences only warns, as one `kubectl apply` may create the objects in any order.
+func (c contextChecks) missingReferences(ctx context.Context, sc *v1alpha1.SchedulingContext) (admission.Warnings, error) {
+	profile, profileErr := lookup.Optional[v1alpha1.ComputeProfile](ctx, c.client, client.ObjectKey{Name: sc.Spec.ComputeProfile})
+	unitMap, unitMapErr := lookup.Optional[v1alpha1.UnitMap](ctx, c.client, client.ObjectKey{Name: sc.UnitMapName()})
+	var warnings admission.Warnings
+	if name := sc.Spec.ComputeProfile; name != "" && profile == nil {
+		warnings = append(warnings, fmt.Sprintf("spec.computeProfile: pods will wait until ComputeProfile %q exists", name))
+	}
+	if name := sc.UnitMapName(); name != "" && unitMap == nil {
+		warnings = append(warnings, fmt.Sprintf("spec.traffic.unitMap: pods will wait until UnitMap %q exists", name))
+	}
+	return warnings, errors.Join(profileErr, unitMapErr)
+}

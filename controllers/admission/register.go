@@ -1,0 +1,26 @@
+// Package admission checks USC's objects when they are applied, and prepares the pods and
+// Deployments that opted in.
+package admission
+
+import (
+	"errors"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/usc-scheduler/usc/internal/lookup"
+)
+
+// Config is what the webhooks need beside the manager.
+type Config struct {
+	Resolver      *lookup.Resolver
+	SchedulerName string
+}
+
+// Register serves every webhook, at the paths that the chart names.
+func Register(mgr ctrl.Manager, config Config) error {
+	return errors.Join(
+		registerContexts(mgr, config),
+		registerUnitMaps(mgr),
+		registerUninstallCheck(mgr),
+	)
+}

@@ -1,0 +1,46 @@
+package admission
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+)
+
+// validator adapts plain functions to controller-runtime's interface.
+type validator[T client.Object] struct {
+	// write checks a create or an update. On a create, old is nil.
+	write func(ctx context.Context, old, object T) (admission.Warnings, error)
+	// remove checks a delete. It is needed only where the chart sends deletes.
+	remove func(ctx context.Context, object T) error
+}
+
+func (v validator[T]) register(mgr ctrl.Manager, kind T) error {
+	return ctrl.NewWebhookManagedBy(mgr, kind).WithValidator(v).Complete()
+}
+
+func (v validator[T]) ValidateCreate(ctx context.Context, object T) (admission.Warnings, error) {
+	var none T
+	return v.write(ctx, none, object)
+}
+
+func (v validator[T]) ValidateUpdate(ctx context.Context, old, object T) (admission.Warnings, error) {
+	return v.write(ctx, old, object)
+}
+
+func (v validator[T]) ValidateDelete(ctx context.Context, object T) (admission.Warnings, error) {
+	return nil, v.remove(ctx, object)
+}
+
+// invalid refuses an object as the API server would, or returns nil if there are no errors.
+func invalid(kind, name string, errs field.ErrorList) error {
+	if len(errs) == 0 {
+		return nil
+	}
+	return apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind(kind).GroupKind(), name, errs)
+}

@@ -1,0 +1,117 @@
+package lookup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+)
+
+// +kubebuilder:rbac:groups="",resources=pods;nodes,verbs=get;list;watch
+// +kubebuilder:rbac:groups=usc.io,resources=grayreleases,verbs=get;list;watch
+
+// The cache's field indexes.
+const (
+	// ByContext finds pods and GrayReleases by their context's name.
+	ByContext = "context"
+	// ByNode finds pods by their node's name.
+	ByNode = "node"
+	// ByProfile, ByUnitMap, ByService and ByDeployment find contexts by what they name.
+	ByProfile    = "profile"
+	ByUnitMap    = "unitMap"
+	ByService    = "service"
+	ByDeployment = "deployment"
+)
+
+// AddIndexes registers the indexes.
+func AddIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	type sc = v1alpha1.SchedulingContext
+	return errors.Join(
+		Index(ctx, indexer, &corev1.Pod{}, ByContext, func(pod *corev1.Pod) string { return pod.Labels[v1alpha1.LabelContext] }),
+		Index(ctx, indexer, &corev1.Pod{}, ByNode, func(pod *corev1.Pod) string { return pod.Spec.NodeName }),
+		Index(ctx, indexer, &v1alpha1.GrayRelease{}, ByContext, func(r *v1alpha1.GrayRelease) string { return r.Spec.Context }),
+		Index(ctx, indexer, &sc{}, ByProfile, func(sc *sc) string { return sc.Spec.ComputeProfile }),
+		Index(ctx, indexer, &sc{}, ByUnitMap, (*sc).UnitMapName),
+		Index(ctx, indexer, &sc{}, ByService, (*sc).ServiceName),
+		Index(ctx, indexer, &sc{}, ByDeployment, (*sc).DeploymentName),
+	)
+}
+
+// Index indexes a kind by one value, leaving out objects where it is empty.
+func Index[T client.Object](ctx context.Context, indexer client.FieldIndexer, kind T, name string, value func(T) string) error {
+	return indexer.IndexField(ctx, kind, name, func(object client.Object) []string {
+		if typed, ok := object.(T); ok && value(typed) != "" {
+			return []string{value(typed)}
+		}
+		return nil
+	})
+}
+
+// Pods returns a context's pods. They are the cache's own: copy one before changing it.
+func Pods(ctx context.Context, reader client.Reader, sc *v1alpha1.SchedulingContext) ([]corev1.Pod, error) {
+	var pods corev1.PodList
+	if err := reader.List(ctx, &pods, client.InNamespace(sc.Namespace), client.MatchingFields{ByContext: sc.Name}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing pods: %w", err)
+	}
+	return pods.Items, nil
+}
+
+// Releases returns a context's GrayReleases.
+func Releases(ctx context.Context, reader client.Reader, sc *v1alpha1.SchedulingContext) ([]v1alpha1.GrayRelease, error) {
+	var releases v1alpha1.GrayReleaseList
+	if err := reader.List(ctx, &releases, client.InNamespace(sc.Namespace), client.MatchingFields{ByContext: sc.Name}); err != nil {
+		return nil, fmt.Errorf("listing releases: %w", err)
+	}
+	return releases.Items, nil
+}
+
+// Contexts returns the contexts that name an object, by one of the indexes. The key of a
+// cluster-scoped object has no namespace. They are the cache's own: copy one before changing it.
+func Contexts(ctx context.Context, reader client.Reader, index string, named client.ObjectKey) ([]v1alpha1.SchedulingContext, error) {
+	var contexts v1alpha1.SchedulingContextList
+	if err := reader.List(ctx, &contexts, client.InNamespace(named.Namespace), client.MatchingFields{index: named.Name}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing contexts by %s: %w", index, err)
+	}
+	return contexts.Items, nil
+}
+
+// Requests is Contexts for event handlers.
+func Requests(ctx context.Context, reader client.Reader, index string, named client.ObjectKey) []reconcile.Request {
+	contexts, err := Contexts(ctx, reader, index, named)
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Dropped an event", "object", named)
+	}
+	requests := make([]reconcile.Request, len(contexts))
+	for i := range contexts {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&contexts[i])
+	}
+	return requests
+}
+
+// EnqueueNaming wakes the contexts that name a changed object.
+func EnqueueNaming(reader client.Reader, index string) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
+		return Requests(ctx, reader, index, client.ObjectKeyFromObject(object))
+	})
+}
+
+// EnqueueJoined wakes the context that a changed pod, ReplicaSet or GrayRelease belongs to.
+func EnqueueJoined() handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
+		name := object.GetLabels()[v1alpha1.LabelContext]
+		if release, ok := object.(*v1alpha1.GrayRelease); ok {
+			name = release.Spec.Context
+		}
+		if name == "" {
+			return nil
+		}
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
+	})
+}

@@ -1,0 +1,90 @@
+// Package lookup finds a context's related objects in the informer cache, for all controllers alike.
+package lookup
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/constraint"
+	"github.com/usc-scheduler/usc/internal/resolve"
+)
+
+// +kubebuilder:rbac:groups=usc.io,resources=computeprofiles;unitmaps,verbs=get;list;watch
+
+const maxRemembered = 16384
+
+// Resolver resolves contexts, compiling each only when it, its profile or its unit map has changed.
+type Resolver struct {
+	// Aliases are the installation's remapped constraint keys.
+	Aliases constraint.Aliases
+
+	reader     client.Reader
+	remembered *lru.Cache
+}
+
+type remembered struct {
+	inputs   inputs
+	resolved *resolve.Resolved
+}
+
+type inputs struct {
+	generation       int64
+	profile, unitMap string
+}
+
+// NewResolver returns a Resolver that reads from the cache.
+func NewResolver(cache client.Reader, aliases constraint.Aliases) *Resolver {
+	return &Resolver{Aliases: aliases, reader: cache, remembered: lru.New(maxRemembered)}
+}
+
+// Resolve resolves a stored context. A *resolve.Error is a fact about it; other errors are worth a retry.
+func (r *Resolver) Resolve(ctx context.Context, sc *v1alpha1.SchedulingContext) (*resolve.Resolved, error) {
+	current := inputs{generation: sc.Generation}
+	profile, err := Optional[v1alpha1.ComputeProfile](ctx, r.reader, client.ObjectKey{Name: sc.Spec.ComputeProfile})
+	if err != nil {
+		return nil, err
+	}
+	if profile != nil {
+		current.profile = profile.ResourceVersion
+	}
+	unitMap, err := Optional[v1alpha1.UnitMap](ctx, r.reader, client.ObjectKey{Name: sc.UnitMapName()})
+	if err != nil {
+		return nil, err
+	}
+	if unitMap != nil {
+		current.unitMap = unitMap.ResourceVersion
+	}
+
+	value, _ := r.remembered.Get(sc.UID)
+	if last, ok := value.(remembered); ok && last.inputs == current {
+		return last.resolved, nil
+	}
+	resolved, err := resolve.Context(sc, profile, unitMap, r.Aliases)
+	if err == nil {
+		r.remembered.Add(sc.UID, remembered{current, resolved})
+	}
+	return resolved, err
+}
+
+// Optional reads an object, and returns nil if the name is empty or the object doesn't exist.
+func Optional[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, reader client.Reader, key client.ObjectKey) (P, error) {
+	if key.Name == "" {
+		return nil, nil
+	}
+	object := P(new(T))
+	err := reader.Get(ctx, key, object)
+	if err == nil {
+		return object, nil
+	}
+	if client.IgnoreNotFound(err) == nil {
+		return nil, nil
+	}
+	return nil, fmt.Errorf("reading %s: %w", key, err)
+}

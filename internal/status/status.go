@@ -1,0 +1,117 @@
+// Package status finishes a SchedulingContext's status in one place, and records Events.
+package status
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/tracing"
+)
+
+// +kubebuilder:rbac:groups=usc.io,resources=schedulingcontexts,verbs=get;list;watch
+// +kubebuilder:rbac:groups=usc.io,resources=schedulingcontexts/status,verbs=patch
+
+// Report is one controller's part of a context's status.
+type Report struct {
+	// Conditions are set, stamped with the generation that the controller read.
+	Conditions []metav1.Condition
+	// Remove lists the condition types that no longer apply.
+	Remove []string
+	// Fields sets the controller's own section. It may run more than once, and may be nil.
+	Fields func(*v1alpha1.SchedulingContextStatus)
+	// Trace is cited in Events. The default is the trace of the context's latest change.
+	Trace tracing.Parent
+}
+
+// Writer writes the status that several controllers share.
+type Writer struct {
+	Client client.Client
+	// Live reads past the cache, after another controller's write came in between.
+	Live   client.Reader
+	Events events.EventRecorder
+}
+
+// Write merges report into sc's status and sums up Ready. It writes nothing if nothing changes, and
+// records an Event for each condition whose status or reason does.
+func (w Writer) Write(ctx context.Context, sc *v1alpha1.SchedulingContext, report Report) error {
+	before, stale := sc, false
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if stale {
+			before = &v1alpha1.SchedulingContext{}
+			if err := w.Live.Get(ctx, client.ObjectKeyFromObject(sc), before); err != nil || before.UID != sc.UID {
+				return err
+			}
+		}
+		stale = true
+		after := merged(before, report, sc.Generation)
+		if equality.Semantic.DeepEqual(before.Status, after.Status) {
+			return nil
+		}
+		if err := w.Client.Status().Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+			return err
+		}
+		if report.Trace == "" {
+			report.Trace = tracing.OfGeneration(sc)
+		}
+		for _, condition := range report.Conditions {
+			RecordChange(w.Events, sc, before.Status.Conditions, condition, report.Trace)
+		}
+		return nil
+	})
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("writing status: %w", err)
+	}
+	return nil
+}
+
+func merged(sc *v1alpha1.SchedulingContext, report Report, generation int64) *v1alpha1.SchedulingContext {
+	sc = sc.DeepCopy()
+	for _, condition := range report.Conditions {
+		condition.ObservedGeneration = generation
+		meta.SetStatusCondition(&sc.Status.Conditions, condition)
+	}
+	for _, conditionType := range report.Remove {
+		meta.RemoveStatusCondition(&sc.Status.Conditions, conditionType)
+	}
+	if report.Fields != nil {
+		report.Fields(&sc.Status)
+	}
+	ready, observed := summary(sc)
+	if observed {
+		sc.Status.ObservedGeneration = sc.Generation
+	}
+	ready.ObservedGeneration = sc.Generation
+	meta.SetStatusCondition(&sc.Status.Conditions, ready)
+	return sc
+}
+
+// summary returns Ready, which repeats the first condition that isn't true, and whether every layer
+// has seen this generation.
+func summary(sc *v1alpha1.SchedulingContext) (ready metav1.Condition, observed bool) {
+	needed := []string{v1alpha1.ConditionResolved, v1alpha1.ConditionConstraintsMet}
+	if sc.Spec.Traffic != nil {
+		needed = append(needed, v1alpha1.ConditionRouted)
+	}
+	if sc.Spec.Release != nil {
+		needed = append(needed, v1alpha1.ConditionReleased)
+	}
+	ready = True(v1alpha1.ConditionReady, "Ready", "Every layer follows the spec")
+	for _, conditionType := range needed {
+		condition := meta.FindStatusCondition(sc.Status.Conditions, conditionType)
+		if condition == nil || condition.ObservedGeneration != sc.Generation {
+			return Unknown(v1alpha1.ConditionReady, "Reconciling", "Waiting for the condition "+conditionType), false
+		}
+		if condition.Status != metav1.ConditionTrue && ready.Status == metav1.ConditionTrue {
+			ready.Status, ready.Reason, ready.Message = condition.Status, condition.Reason, condition.Message
+		}
+	}
+	return ready, true
+}
