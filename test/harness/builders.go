@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
 )
 
 const (
@@ -79,7 +81,7 @@ func (e *Env) Node(suffix string, options ...NodeOption) *corev1.Node {
 type PodOption func(*corev1.PodTemplateSpec)
 
 // InContext opts pods in to a SchedulingContext.
-func InContext(name string) PodOption { return PodLabel("usc.io/context", name) }
+func InContext(name string) PodOption { return PodLabel(v1alpha1.LabelContext, name) }
 
 // Version sets the label biz-version, which calls report, and the image's tag.
 func Version(version string) PodOption {

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 
@@ -20,9 +19,6 @@ import (
 const Chart = "charts/usc"
 
 func (s *Sandbox) installChart(ctx context.Context) error {
-	if _, err := os.Stat(path.Join(s.Root, Chart, "Chart.yaml")); err != nil {
-		return nil // There is no chart yet.
-	}
 	args := []string{"install", Release, Chart, "--namespace", Namespace, "--create-namespace"}
 	for _, value := range s.options.Set {
 		args = append(args, "--set", value)
