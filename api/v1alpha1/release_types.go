@@ -83,6 +83,10 @@ type Step struct {
 	// +listType=set
 	// +optional
 	Units []string `json:"units,omitempty"`
+
+	// Gate must succeed before this step gets its traffic.
+	// +optional
+	Gate *Gate `json:"gate,omitempty"`
 }
 
 // ReleaseSummary sums up a context's latest GrayRelease.

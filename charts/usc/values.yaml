@@ -33,3 +33,14 @@ mesh:
 release:
   # How long calls in flight get to finish before a candidate's pods are removed.
   drainDelay: 15s
+
+prometheus:
+  # Where the checks of releases are sent, such as http://prometheus.monitoring:9090. Whoever can write
+  # a context can then query it. The guard itself needs no Prometheus.
+  url: ""
+
+notifications:
+  # A Secret in USC's namespace whose key `url` is the webhook that hears of releases.
+  secretName: ""
+  # json or slack
+  format: json

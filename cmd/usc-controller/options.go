@@ -31,6 +31,9 @@ type options struct {
 	clusterDomain     string
 
 	drainDelay time.Duration
+
+	prometheusURL string
+	notifyFormat  string
 }
 
 // parseOptions reads the command line and sets up logging.
@@ -48,6 +51,8 @@ func parseOptions(flags *pflag.FlagSet) *options {
 	flags.StringVar(&o.meshRootNamespace, "mesh-root-namespace", "istio-system", "Istio's root namespace.")
 	flags.StringVar(&o.clusterDomain, "cluster-domain", "cluster.local", "The cluster's DNS domain.")
 	flags.DurationVar(&o.drainDelay, "drain-delay", 15*time.Second, "How long calls in flight get to finish before a candidate's pods are removed.")
+	flags.StringVar(&o.prometheusURL, "prometheus-url", "", "The Prometheus that answers the checks of releases.")
+	flags.StringVar(&o.notifyFormat, "notify-format", "json", "The format of the notifications sent to $USC_NOTIFY_URL: json or slack.")
 
 	var logging zap.Options
 	logging.BindFlags(flag.CommandLine)

@@ -108,8 +108,8 @@ spec:
                     bounds.
                   properties:
                     interval:
-                      description: Interval is the time between queries. The default
-                        is 30s.
+                      description: Interval is the time between queries, at least
+                        1s. The default is 30s.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -118,13 +118,18 @@ spec:
                     max:
                       description: Max is the highest result that passes.
                       x-kubernetes-preserve-unknown-fields: true
+                    min:
+                      description: Min is the lowest result that passes.
+                      x-kubernetes-preserve-unknown-fields: true
                     name:
                       description: Name identifies the check in evidence and Events.
                       maxLength: 63
                       minLength: 1
                       type: string
                     query:
-                      description: Query is the PromQL expression.
+                      description: |-
+                        Query is the PromQL expression. $namespace and $service stand for those names, and $candidate and
+                        $stable for a regular expression that matches those pods' names. Put each inside double quotes.
                       maxLength: 4096
                       minLength: 1
                       type: string
@@ -146,6 +151,50 @@ spec:
                 description: Guard sets the limits past which the candidate is rolled
                   back.
                 properties:
+                  counters:
+                    description: Counters makes the guard read the application's own
+                      metrics instead of the Istio sidecar's.
+                    properties:
+                      errorPattern:
+                        description: |-
+                          ErrorPattern matches the whole of each status that is an error, in RE2. The default matches
+                          HTTP's 5xx and the names of the gRPC codes that blame the server.
+                        maxLength: 256
+                        type: string
+                      latencyMetric:
+                        description: LatencyMetric names a histogram of call durations.
+                          maxLatencyRatio needs it.
+                        maxLength: 256
+                        pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                        type: string
+                      metric:
+                        description: Metric names the counter of answered calls, such
+                          as http_requests_total.
+                        maxLength: 256
+                        pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                        type: string
+                      path:
+                        description: Path is the URL's path. The default is /metrics.
+                        maxLength: 256
+                        pattern: ^/[^?#]*$
+                        type: string
+                      port:
+                        description: Port is the pod's port.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      statusLabel:
+                        description: StatusLabel names that counter's label with a
+                          call's outcome, such as code.
+                        maxLength: 256
+                        pattern: ^[a-zA-Z_][a-zA-Z0-9_]*$
+                        type: string
+                    required:
+                    - metric
+                    - port
+                    - statusLabel
+                    type: object
                   maxErrorRate:
                     description: MaxErrorRate is the highest error rate at which a
                       candidate can pass. The default is 20%.
@@ -171,8 +220,9 @@ spec:
                       the candidate may be. Omitted, latency isn't judged.
                     x-kubernetes-preserve-unknown-fields: true
                   minRequests:
-                    description: MinRequests is the least number of calls that the
-                      candidate must answer in a step before it can pass.
+                    description: |-
+                      MinRequests is the least number of calls that the candidate must answer in a step before it can pass.
+                      The statistical test may need more: about 300 on the default limits.
                     format: int32
                     minimum: 0
                     type: integer
@@ -224,6 +274,59 @@ spec:
                       x-kubernetes-validations:
                       - message: must be a duration such as 30s, 5m or 1h30m
                         rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
+                    gate:
+                      description: Gate must succeed before this step gets its traffic.
+                      properties:
+                        http:
+                          description: HTTP asks a Service, which must answer with
+                            200 or 204.
+                          properties:
+                            path:
+                              description: Path is the URL's path. The default is
+                                /.
+                              maxLength: 256
+                              pattern: ^/[^?#]*$
+                              type: string
+                            port:
+                              description: Port is the Service's port.
+                              format: int32
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                            service:
+                              description: Service names a Service with a selector,
+                                in the same namespace.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - port
+                          - service
+                          type: object
+                        job:
+                          description: Job runs a Job, which must complete.
+                          properties:
+                            cronJob:
+                              description: CronJob names the CronJob, usually suspended,
+                                in the same namespace that holds the Job's template.
+                              maxLength: 52
+                              minLength: 1
+                              type: string
+                          required:
+                          - cronJob
+                          type: object
+                        timeout:
+                          description: Timeout is how long the gate may take before
+                            it fails. The default is 10m.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 30s, 5m or 1h30m
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either job or http
+                        rule: has(self.job) != has(self.http)
                     mirror:
                       description: Mirror copies this percentage of GET and HEAD requests
                         to the candidate, and drops its answers.

@@ -35,6 +35,14 @@ spec:
             - --mesh-root-namespace={{ .Values.mesh.rootNamespace }}
             - --cluster-domain={{ .Values.mesh.clusterDomain }}
             - --drain-delay={{ .Values.release.drainDelay }}
+            - {{ printf "--prometheus-url=%s" .Values.prometheus.url | quote }}
+            - --notify-format={{ .Values.notifications.format }}
+          {{- with .Values.notifications.secretName }}
+          env:
+            - name: USC_NOTIFY_URL
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: url}
+          {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
