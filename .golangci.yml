@@ -57,12 +57,13 @@ linters:
           allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/]
         pure:
           files:
-            - "${config-path}/internal/{resolve,constraint,capacity,units,numa,packing,plan,pacer,rollout,verdict}/**"
+            - "${config-path}/internal/{resolve,keyspace,constraint,capacity,units,numa,packing,plan,pacer,rollout,verdict}/**"
           deny:
             - {pkg: k8s.io/client-go, desc: pure packages have no client}
             - {pkg: sigs.k8s.io/controller-runtime, desc: pure packages have no client}
             - {pkg: net/http, desc: pure packages have no client}
             - {pkg: istio.io, desc: only the mesh adapter knows Istio}
+            - {pkg: github.com/usc-scheduler/usc/internal/lookup, desc: pure packages don't import adapters}
             - {pkg: github.com/usc-scheduler/usc/internal/mesh, desc: pure packages don't import adapters}
             - {pkg: github.com/usc-scheduler/usc/internal/scrape, desc: pure packages don't import adapters}
             - {pkg: github.com/usc-scheduler/usc/internal/tracing, desc: pure packages don't import adapters}
@@ -88,7 +89,7 @@ linters:
     rules:
       - linters: [forbidigo]
         text: wall clock
-        path-except: ^internal/(resolve|constraint|capacity|units|numa|packing|plan|pacer|rollout|verdict)/
+        path-except: ^internal/(resolve|keyspace|constraint|capacity|units|numa|packing|plan|pacer|rollout|verdict)/
       # Type parameters and the arguments of printf-like functions have no other constraint.
       - linters: [forbidigo]
         text: concrete type

@@ -128,6 +128,7 @@ func (s *Sandbox) startControllers(context.Context) error {
 	_, managerErr := s.Run(process.Spec{Name: ControllerManager, Args: append([]string{
 		// The pod garbage collector would take USC's pods, whose node doesn't exist. The kubelet stands in for it.
 		"--controllers=*,-pod-garbage-collector-controller",
+		"--controllers=-kube-apiserver-serving-clustertrustbundle-publisher-controller", // It needs a pure CA bundle.
 		"--flex-volume-plugin-dir=" + s.path("state/flex"),
 		"--node-monitor-period=1s", "--node-monitor-grace-period=" + kubelet.NodeGracePeriod.String(),
 		"--horizontal-pod-autoscaler-sync-period=2s",

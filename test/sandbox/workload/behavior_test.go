@@ -27,8 +27,8 @@ func TestCPUFollowsTheLastWholeSeconds(t *testing.T) {
 	for second := range 5 {
 		meter.charge(start.Add(time.Duration(second)*time.Second), 1500*time.Millisecond)
 	}
-	for after, want := range map[time.Duration]float64{4: 1.5, 5: 1.5, 6: 1, 7: 0.5, 8: 0} {
-		if got := meter.cores(start.Add(after * time.Second)); got != want {
+	for after, want := range map[int64]float64{4: 1.5, 5: 1.5, 6: 1, 7: 0.5, 8: 0} {
+		if got := meter.cores(time.Unix(start.Unix()+after, 0)); got != want {
 			t.Errorf("after %d s: %v cores, want %v", after, got, want)
 		}
 	}
