@@ -66,7 +66,7 @@ linters:
             - {pkg: github.com/usc-scheduler/usc/internal/lookup, desc: pure packages don't import adapters}
             - {pkg: github.com/usc-scheduler/usc/internal/mesh, desc: pure packages don't import adapters}
             - {pkg: github.com/usc-scheduler/usc/internal/scrape, desc: pure packages don't import adapters}
-            - {pkg: github.com/usc-scheduler/usc/internal/tracing, desc: pure packages don't import adapters}
+            - {pkg: go.opentelemetry.io, desc: pure packages name a trace and export nothing}
             - {pkg: github.com/usc-scheduler/usc/internal/edge, desc: pure packages don't import adapters}
             - {pkg: github.com/usc-scheduler/usc/internal/dashboard, desc: pure packages don't import adapters}
         below-cmd:
