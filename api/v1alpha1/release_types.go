@@ -2,12 +2,29 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+const (
+	// AnnotationSkipSteps on a Deployment names the biz-version or image that goes live without steps.
+	AnnotationSkipSteps = "usc.io/skip-steps"
+	// AnnotationHold is on a Deployment for as long as USC keeps it paused. Only USC can change it.
+	AnnotationHold = "usc.io/hold"
+	// LabelRelease on a candidate's ReplicaSet names its GrayRelease, until the Deployment takes it over.
+	LabelRelease = "usc.io/release"
+	// FinalizerRelease keeps a GrayRelease until its candidate has drained.
+	FinalizerRelease = "usc.io/release"
+)
+
 // Release says how a Deployment's versions go live.
 type Release struct {
 	// Deployment is the Deployment to release. The default is the context's name.
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	Deployment string `json:"deployment,omitempty"`
+
+	// HistoryLimit is how many finished GrayReleases of the Deployment are kept. The default is 10.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	HistoryLimit int32 `json:"historyLimit,omitempty"`
 
 	ReleasePlan `json:",inline"`
 }
@@ -24,7 +41,8 @@ type ReleasePlan struct {
 	// +optional
 	Allow []Allow `json:"allow,omitempty"`
 
-	// Steps are taken in order, and the candidate is promoted after the last.
+	// Steps are taken in order, and the candidate is promoted after the last. The default is 5%, 25%
+	// and 50%, for a minute each.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=atomic
 	// +optional
@@ -40,6 +58,14 @@ type ReleasePlan struct {
 	// +listMapKey=name
 	// +optional
 	Checks []Check `json:"checks,omitempty"`
+
+	// ProgressDeadline is how long a candidate pod may be unready on its node before the release is
+	// rolled back. The default is the Deployment's progressDeadlineSeconds, else 10m.
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')",message="must be a duration such as 30s, 5m or 1h30m"
+	// +kubebuilder:validation:Type=string
+	// +optional
+	ProgressDeadline *metav1.Duration `json:"progressDeadline,omitempty"`
 }
 
 // Allow matches requests by a header or cookie.
@@ -55,7 +81,8 @@ type Allow struct {
 
 // Step is one stage of a release.
 type Step struct {
-	// Weight is the candidate's percentage of traffic, from 0 to 100 in steps of 0.1.
+	// Weight is the candidate's percentage of traffic, from 0 to 100 in steps of 0.1. At 0 it serves
+	// only the allow list.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Weight Percent `json:"weight"`

@@ -15,17 +15,38 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .spec.candidate.version
+      name: Version
+      type: string
     - jsonPath: .status.phase
       name: Phase
+      type: string
+    - jsonPath: .status.step
+      name: Step
+      type: integer
+    - jsonPath: .status.weight
+      name: Weight
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.context
+      name: Context
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: GrayRelease is one release of one version. USC makes one whenever
-          a Deployment's template changes.
+        description: |-
+          GrayRelease is one release of one version. USC makes one whenever the template of a released
+          Deployment changes. A team that runs two versions side by side makes its own, and USC moves only traffic.
         properties:
           apiVersion:
             description: |-
@@ -49,11 +70,17 @@ spec:
               by which people steer it.
             properties:
               action:
-                description: Action is a person's command.
+                description: |-
+                  Action is a person's command. Pause stays at the current step until the action is removed.
+                  Promote skips the remaining steps. Abort rolls back, for good. Retry rolls back and releases the
+                  same template again. Undo rolls back and puts the stable template back in the Deployment, also
+                  after a promotion.
                 enum:
                 - Abort
                 - Pause
                 - Promote
+                - Retry
+                - Undo
                 type: string
               allow:
                 description: Allow lists the requests that always go to the candidate.
@@ -95,11 +122,30 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               approvedStep:
-                description: ApprovedStep is the last step that a person has approved,
-                  counted from 1.
+                description: |-
+                  ApprovedStep is the last step that a person has approved, counted from 1. An approved step ends
+                  after its duration, even if the guard has too little data.
                 format: int32
                 minimum: 0
                 type: integer
+              candidate:
+                description: Candidate is the version that is released.
+                properties:
+                  hash:
+                    description: Hash is the pods' pod-template-hash. Only USC sets
+                      it.
+                    maxLength: 63
+                    type: string
+                  template:
+                    description: Template is the Deployment's pod template. Only USC
+                      sets it.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  version:
+                    description: Version is the pods' biz-version.
+                    maxLength: 63
+                    type: string
+                type: object
               checks:
                 description: Checks are PromQL queries whose results must stay within
                   bounds.
@@ -147,6 +193,16 @@ spec:
                 maxLength: 63
                 minLength: 1
                 type: string
+              deployment:
+                description: Deployment names the Deployment whose template is released.
+                  Only USC sets it.
+                maxLength: 253
+                type: string
+              deploymentGeneration:
+                description: DeploymentGeneration is the Deployment's generation at
+                  which the release was asked for. Only USC sets it.
+                format: int64
+                type: integer
               guard:
                 description: Guard sets the limits past which the candidate is rolled
                   back.
@@ -256,9 +312,38 @@ spec:
                 x-kubernetes-validations:
                 - message: give either header or cookie
                   rule: has(self.header) != has(self.cookie)
+              progressDeadline:
+                description: |-
+                  ProgressDeadline is how long a candidate pod may be unready on its node before the release is
+                  rolled back. The default is the Deployment's progressDeadlineSeconds, else 10m.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 30s, 5m or 1h30m
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
+              stable:
+                description: Stable is the version that the Deployment ran before.
+                  Only USC sets it.
+                properties:
+                  hash:
+                    description: Hash is the pods' pod-template-hash. Only USC sets
+                      it.
+                    maxLength: 63
+                    type: string
+                  template:
+                    description: Template is the Deployment's pod template. Only USC
+                      sets it.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  version:
+                    description: Version is the pods' biz-version.
+                    maxLength: 63
+                    type: string
+                type: object
               steps:
-                description: Steps are taken in order, and the candidate is promoted
-                  after the last.
+                description: |-
+                  Steps are taken in order, and the candidate is promoted after the last. The default is 5%, 25%
+                  and 50%, for a minute each.
                 items:
                   description: Step is one stage of a release.
                   properties:
@@ -340,8 +425,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: set
                     weight:
-                      description: Weight is the candidate's percentage of traffic,
-                        from 0 to 100 in steps of 0.1.
+                      description: |-
+                        Weight is the candidate's percentage of traffic, from 0 to 100 in steps of 0.1. At 0 it serves
+                        only the allow list.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - weight
@@ -350,11 +436,208 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
             required:
+            - candidate
             - context
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .action
+              message: a stopped release can't go on; use Retry to release its version
+                again
+              rule: '!has(oldSelf.action) || oldSelf.action in [''Pause'', ''Promote'']
+                || (has(self.action) && !(self.action in [''Pause'', ''Promote'']))'
           status:
             description: Status is how far the release has come.
             properties:
+              conditions:
+                description: 'Conditions holds Released: true once promoted, false
+                  after any other end, and unknown until then.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              evidence:
+                description: Evidence is the guard's latest verdict.
+                properties:
+                  candidate:
+                    description: 'Candidate counts the calls to the sampled candidate
+                      pods: in this step or, for a Fail, since the fault began.'
+                    properties:
+                      errors:
+                        description: Errors is how many of them failed.
+                        format: int64
+                        type: integer
+                      requests:
+                        description: Requests is the number of calls.
+                        format: int64
+                        type: integer
+                    required:
+                    - errors
+                    - requests
+                    type: object
+                  message:
+                    description: Message gives the cause with its figures.
+                    type: string
+                  reason:
+                    description: Reason is its cause, in one CamelCase word.
+                    type: string
+                  stable:
+                    description: Stable counts the calls to the sampled stable pods
+                      that the candidate's were compared with.
+                    properties:
+                      errors:
+                        description: Errors is how many of them failed.
+                        format: int64
+                        type: integer
+                      requests:
+                        description: Requests is the number of calls.
+                        format: int64
+                        type: integer
+                    required:
+                    - errors
+                    - requests
+                    type: object
+                  verdict:
+                    description: Verdict is the judgement.
+                    enum:
+                    - Pass
+                    - Fail
+                    - NotEnoughData
+                    type: string
+                required:
+                - verdict
+                type: object
+              message:
+                description: Message says the same for people.
+                type: string
+              passed:
+                description: Passed lists the steps that the candidate has passed.
+                items:
+                  description: PassedStep records why a step ended.
+                  properties:
+                    approved:
+                      description: Approved is true if a person approved it.
+                      type: boolean
+                    evidence:
+                      description: Evidence is the guard's verdict at that time.
+                      properties:
+                        candidate:
+                          description: 'Candidate counts the calls to the sampled
+                            candidate pods: in this step or, for a Fail, since the
+                            fault began.'
+                          properties:
+                            errors:
+                              description: Errors is how many of them failed.
+                              format: int64
+                              type: integer
+                            requests:
+                              description: Requests is the number of calls.
+                              format: int64
+                              type: integer
+                          required:
+                          - errors
+                          - requests
+                          type: object
+                        message:
+                          description: Message gives the cause with its figures.
+                          type: string
+                        reason:
+                          description: Reason is its cause, in one CamelCase word.
+                          type: string
+                        stable:
+                          description: Stable counts the calls to the sampled stable
+                            pods that the candidate's were compared with.
+                          properties:
+                            errors:
+                              description: Errors is how many of them failed.
+                              format: int64
+                              type: integer
+                            requests:
+                              description: Requests is the number of calls.
+                              format: int64
+                              type: integer
+                          required:
+                          - errors
+                          - requests
+                          type: object
+                        verdict:
+                          description: Verdict is the judgement.
+                          enum:
+                          - Pass
+                          - Fail
+                          - NotEnoughData
+                          type: string
+                      required:
+                      - verdict
+                      type: object
+                    step:
+                      description: Step is counted from 1.
+                      format: int32
+                      type: integer
+                    time:
+                      description: Time is when it ended.
+                      format: date-time
+                      type: string
+                  required:
+                  - evidence
+                  - step
+                  - time
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               phase:
                 description: Phase is the release's state.
                 enum:
@@ -365,6 +648,29 @@ spec:
                 - Refused
                 - Superseded
                 type: string
+              reason:
+                description: Reason says in one CamelCase word what the release waits
+                  for, or why it ended.
+                type: string
+              replicas:
+                description: Replicas is the size that USC wants for the candidate.
+                format: int32
+                type: integer
+              serial:
+                description: Serial is the latest split's serial. It outlasts the
+                  split, so that none is used twice.
+                format: int64
+                type: integer
+              since:
+                description: Since is when the stage began. A step's duration counts
+                  from the start of Observing.
+                format: date-time
+                type: string
+              sizedFor:
+                description: SizedFor is the Deployment's size that Replicas was worked
+                  out from.
+                format: int32
+                type: integer
               split:
                 description: |-
                   Split is what the release asks of the routes. It is present for as long as the candidate's
@@ -410,10 +716,42 @@ spec:
                 - mode
                 - serial
                 type: object
+              stage:
+                description: Stage is what USC is doing.
+                enum:
+                - Pending
+                - Pinning
+                - Scaling
+                - Gating
+                - Shifting
+                - Observing
+                - Suspending
+                - HandingOver
+                - Draining
+                - Done
+                type: string
+              step:
+                description: Step is the current step, counted from 1.
+                format: int32
+                type: integer
+              weight:
+                description: Weight is the share that the routes give the candidate,
+                  such as 5%.
+                type: string
             type: object
         required:
         - spec
         type: object
+        x-kubernetes-validations:
+        - message: the name is used as a label value, so it may have at most 63 characters
+          rule: self.metadata.name.size() <= 63
+        - fieldPath: .spec.action
+          message: the Deployment is already taking this version over; use Undo to
+            go back
+          rule: '!has(self.spec.action) || self.spec.action != ''Abort'' || (has(oldSelf.spec.action)
+            && oldSelf.spec.action == ''Abort'') || !has(self.spec.deployment) ||
+            !has(oldSelf.status) || !has(oldSelf.status.stage) || oldSelf.status.stage
+            != ''HandingOver'''
     served: true
     storage: true
     subresources:

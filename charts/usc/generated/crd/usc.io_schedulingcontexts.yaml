@@ -310,6 +310,13 @@ spec:
                         minimum: 0
                         type: integer
                     type: object
+                  historyLimit:
+                    description: HistoryLimit is how many finished GrayReleases of
+                      the Deployment are kept. The default is 10.
+                    format: int32
+                    maximum: 100
+                    minimum: 1
+                    type: integer
                   key:
                     description: Key keeps each user on one version. The default is
                       the UnitMap's key.
@@ -340,9 +347,19 @@ spec:
                     x-kubernetes-validations:
                     - message: give either header or cookie
                       rule: has(self.header) != has(self.cookie)
+                  progressDeadline:
+                    description: |-
+                      ProgressDeadline is how long a candidate pod may be unready on its node before the release is
+                      rolled back. The default is the Deployment's progressDeadlineSeconds, else 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30s, 5m or 1h30m
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4}$')
                   steps:
-                    description: Steps are taken in order, and the candidate is promoted
-                      after the last.
+                    description: |-
+                      Steps are taken in order, and the candidate is promoted after the last. The default is 5%, 25%
+                      and 50%, for a minute each.
                     items:
                       description: Step is one stage of a release.
                       properties:
@@ -427,8 +444,9 @@ spec:
                           type: array
                           x-kubernetes-list-type: set
                         weight:
-                          description: Weight is the candidate's percentage of traffic,
-                            from 0 to 100 in steps of 0.1.
+                          description: |-
+                            Weight is the candidate's percentage of traffic, from 0 to 100 in steps of 0.1. At 0 it serves
+                            only the allow list.
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - weight
