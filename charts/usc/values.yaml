@@ -21,6 +21,21 @@ controller:
 scheduler:
   # The schedulerName that admission gives to the pods of contexts.
   name: usc-scheduler
+  # Also schedule the pods of default-scheduler. Only for a cluster whose kube-scheduler is off.
+  asDefault: false
+  # The extended resource that counts GPUs.
+  gpuResource: nvidia.com/gpu
+  # Requests a second to the API server. Each pod takes one to bind.
+  qps: 1000
+  # Arguments for kube-scheduler's own plugins, as in a KubeSchedulerConfiguration.
+  pluginConfig: []
+  replicas: 2
+  # kube-scheduler's --v
+  verbosity: 0
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  nodeSelector: {}
+  tolerations: []
 
 mesh:
   # The longest that a route may take to reach every proxy. Nothing acknowledges a push, and istiod

@@ -1,0 +1,134 @@
+package schedulerplugin
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/usc-scheduler/usc/internal/constraint"
+	"github.com/usc-scheduler/usc/internal/resolve"
+	"github.com/usc-scheduler/usc/internal/tracing"
+	"github.com/usc-scheduler/usc/internal/units"
+)
+
+// cycle is what PreFilter decided. It never changes once written.
+type cycle struct {
+	context *resolve.Resolved
+	// probing is true in the copy of the state on which PreFilter tries the other plugins.
+	probing bool
+	// shortlist is the nodes to choose from. It is nil if none can take the pod: then the framework
+	// tries all nodes, which gives each its reason and lets preemption work on the whole pool.
+	shortlist sets.Set[string]
+}
+
+func (c *cycle) Clone() fwk.StateData { return c }
+
+func cycleOf(state fwk.CycleState) *cycle {
+	data, _ := state.Read(Name) // A pod without a context has none.
+	c, _ := data.(*cycle)
+	return c
+}
+
+// ContextOf returns the context of the pod that is being scheduled, or nil if it has none, to a
+// plugin that comes after this one. That plugin's PreFilter and Filter must change nothing outside
+// the state, since they also run on a trial copy of it.
+func ContextOf(state fwk.CycleState) *resolve.Resolved {
+	if c := cycleOf(state); c != nil {
+		return c.context
+	}
+	return nil
+}
+
+// PreFilter narrows the cluster to the best few nodes that can take the pod.
+func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if c := cycleOf(state); c != nil && c.probing {
+		return nil, nil
+	}
+	resolved, err := p.contexts.Of(pod)
+	switch {
+	case pod.Spec.NodeName != "" || resolved == nil && err == nil: // A pod with a node is only being resized.
+		return nil, fwk.NewStatus(fwk.Skip)
+	case err != nil:
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
+	}
+
+	c := &cycle{context: resolved}
+	// A pod group is confined to nodes that PreFilter isn't told of.
+	if !state.IsPodGroupSchedulingCycle() {
+		p.cluster.sync(nodes)
+		c.shortlist = p.newSearch(ctx, state, pod, resolved).shortlist()
+	}
+	state.Write(Name, c)
+	return &fwk.PreFilterResult{NodeNames: c.shortlist}, nil
+}
+
+// PreFilterExtensions is nil, as no other pod changes what Filter says.
+func (p *Plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+// Filter reads the node's own labels and not the index, since nominated and hinted nodes bypass PreFilter's result.
+func (p *Plugin) Filter(_ context.Context, state fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
+	c, node := cycleOf(state), info.Node()
+	if c == nil {
+		return nil
+	}
+	if why := refusal(c.context, node); why != nil {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, why.String())
+	}
+	if c.shortlist != nil && !c.shortlist.Has(node.Name) && node.Name != pod.Status.NominatedNodeName {
+		return fwk.NewStatus(fwk.Unschedulable, "node(s) were not among the best for the context")
+	}
+	return nil
+}
+
+// PostFilter adds the context and the trace-id to the message of a pod that can't be placed.
+func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	key := contextKey(pod)
+	if key == "" {
+		return nil, fwk.NewStatus(fwk.Unschedulable)
+	}
+	message := tracing.Of(pod).Cite("context: " + key)
+	if c := cycleOf(state); c != nil && c.shortlist != nil {
+		// A volume or a device went since the probe. Other nodes may have room, so nobody is preempted yet.
+		p.handle.Activate(klog.FromContext(ctx), map[string]*corev1.Pod{string(pod.UID): pod})
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, message, "trying other nodes")
+	}
+	return nil, fwk.NewStatus(fwk.Unschedulable, message)
+}
+
+// refused says why a node is outside a context's pool: it fails a rule, is in a drained unit, or else is in none.
+type refused struct {
+	rule    *constraint.Rule
+	drained string
+}
+
+// refusal returns nil for a node in the context's pool.
+func refusal(context *resolve.Resolved, node *corev1.Node) *refused {
+	if rule := context.Constraints.Required.FirstFailed(node.Labels); rule != nil {
+		return &refused{rule: rule}
+	}
+	if context.Units == nil {
+		return nil
+	}
+	switch unit := context.Units.OfNode(node.Labels); {
+	case unit == units.None:
+		return &refused{}
+	case context.Units.Units[unit].Share == 0:
+		return &refused{drained: context.Units.Units[unit].Name}
+	}
+	return nil
+}
+
+// String follows a count of nodes in the pod's condition.
+func (r *refused) String() string {
+	switch {
+	case r.rule != nil:
+		return "node(s) failed the constraint " + r.rule.String()
+	case r.drained != "":
+		return fmt.Sprintf("node(s) were in the drained unit %s", r.drained)
+	}
+	return "node(s) were in no unit of the UnitMap"
+}
