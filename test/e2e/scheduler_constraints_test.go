@@ -10,7 +10,7 @@ import (
 	"github.com/usc-scheduler/usc/test/harness"
 )
 
-func TestSchedulerSpine(t *testing.T) {
+func TestPodThatBypassedAdmissionObeysConstraints(t *testing.T) {
 	e := parallel(t)
 	e.Node("a", harness.NodeLabel("env", "test"))
 	e.Apply(`
@@ -18,9 +18,11 @@ apiVersion: usc.io/v1alpha1
 kind: SchedulingContext
 metadata: {name: pay}
 spec: {constraints: [{key: env, operator: MatchRegex, value: 'pro.'}]}`)
-	pod := harness.Pod("p", harness.InContext("pay"))
+	pod := harness.Pod("p")
 	pod.Spec.SchedulerName = "usc-scheduler"
+	pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "test"}}
 	e.Create(pod)
+	e.Update(pod, func() { pod.Labels["usc.io/context"], pod.Spec.SchedulingGates = "pay", nil })
 	e.Eventually("says why", func() error {
 		e.Get("p", pod)
 		if s := fmt.Sprint(pod.Status.Conditions); !strings.Contains(s, "constraint") {
