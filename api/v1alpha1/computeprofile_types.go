@@ -72,6 +72,7 @@ type ComputeProfileSpec struct {
 
 	// PCIeBandwidth is the bytes a second to reserve for each pod in its NUMA zone, such as 8G.
 	// It is accounting: nothing throttles a pod that uses more.
+	// +kubebuilder:validation:XValidation:rule="type(self) == int || self.matches('^[0-9]{1,16}([.][0-9]{1,9})?([kMGT]|[KMGT]i|e[0-9]{1,2})?$')",message="must be bytes a second, such as 8G or 500Mi"
 	// +optional
 	PCIeBandwidth *resource.Quantity `json:"pcieBandwidth,omitempty"`
 
@@ -80,6 +81,22 @@ type ComputeProfileSpec struct {
 	// +listType=atomic
 	// +optional
 	Capacity []CapacityRule `json:"capacity,omitempty"`
+
+	// GoRuntime sets GOMAXPROCS and GOMEMLIMIT from each container's limits, unless the container
+	// sets them itself. Omitted, neither is set; {} takes the defaults.
+	// +optional
+	GoRuntime *GoRuntime `json:"goRuntime,omitempty"`
+}
+
+// GoRuntime fits the Go runtime to a container's limits.
+type GoRuntime struct {
+	// MemoryLimitPercent is the part of the memory limit that becomes GOMEMLIMIT. The rest is room
+	// for memory that the runtime doesn't count.
+	// +kubebuilder:default=90
+	// +kubebuilder:validation:Minimum=10
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	MemoryLimitPercent int32 `json:"memoryLimitPercent,omitempty"`
 }
 
 // CapacityRule scores the pods on some nodes.

@@ -16,6 +16,12 @@ const (
 	LabelUnit = "usc.io/unit"
 	// AnnotationNodeID holds the node-id of a pod's node.
 	AnnotationNodeID = "usc.io/node-id"
+	// AnnotationAffinity is a digest of the node affinity that admission copied into a pod.
+	AnnotationAffinity = "usc.io/affinity"
+	// AnnotationDeletionCost repeats the pod-deletion-cost that USC set, to tell it from a user's own.
+	AnnotationDeletionCost = "usc.io/deletion-cost"
+	// AnnotationRetried makes a ReplicaSet whose pods were refused try again after its context changed.
+	AnnotationRetried = "usc.io/retried"
 	// AnnotationTraceparent holds the W3C traceparent of the decision behind an object.
 	AnnotationTraceparent = "usc.io/traceparent"
 )

@@ -131,6 +131,20 @@ type PlacementStatus struct {
 	// Mismatched is the number of placed pods that no longer match a required constraint.
 	// +optional
 	Mismatched int32 `json:"mismatched,omitempty"`
+	// LiveRevisions may always heal and scale, whatever the pod constraints say now. A workload
+	// without pods keeps its last ones.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	LiveRevisions []LiveRevision `json:"liveRevisions,omitempty"`
+}
+
+// LiveRevision is one pod template of one workload.
+type LiveRevision struct {
+	// Workload is the workload, as KIND/NAME.
+	Workload string `json:"workload"`
+	// ID identifies the template within the workload.
+	ID string `json:"id"`
 }
 
 // TrafficStatus describes the routes that are written. It is updated after them, so the other

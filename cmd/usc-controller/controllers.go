@@ -6,6 +6,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usc-scheduler/usc/controllers/placement"
 	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/status"
 )
@@ -13,7 +14,7 @@ import (
 func addControllers(ctx context.Context, mgr ctrl.Manager, resolver *lookup.Resolver, opts *options) error {
 	// Each setup gets a client of its own, and a status writer on it.
 	setups := map[string]func(client.Client, status.Writer) error{
-		// placement
+		"placement": func(c client.Client, w status.Writer) error { return placement.Setup(mgr, c, w, resolver) },
 
 		// release
 

@@ -207,6 +207,21 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: atomic
+              goRuntime:
+                description: |-
+                  GoRuntime sets GOMAXPROCS and GOMEMLIMIT from each container's limits, unless the container
+                  sets them itself. Omitted, neither is set; {} takes the defaults.
+                properties:
+                  memoryLimitPercent:
+                    default: 90
+                    description: |-
+                      MemoryLimitPercent is the part of the memory limit that becomes GOMEMLIMIT. The rest is room
+                      for memory that the runtime doesn't count.
+                    format: int32
+                    maximum: 100
+                    minimum: 10
+                    type: integer
+                type: object
               numa:
                 default: None
                 description: NUMA says whether a pod's CPUs, memory and devices must
@@ -225,6 +240,9 @@ spec:
                   It is accounting: nothing throttles a pod that uses more.
                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                 x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be bytes a second, such as 8G or 500Mi
+                  rule: type(self) == int || self.matches('^[0-9]{1,16}([.][0-9]{1,9})?([kMGT]|[KMGT]i|e[0-9]{1,2})?$')
               strategy:
                 default: Spread
                 description: Strategy is Spread, for Kubernetes' usual spreading,

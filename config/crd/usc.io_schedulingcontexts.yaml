@@ -571,6 +571,26 @@ spec:
               placement:
                 description: Placement counts the context's pods.
                 properties:
+                  liveRevisions:
+                    description: |-
+                      LiveRevisions may always heal and scale, whatever the pod constraints say now. A workload
+                      without pods keeps its last ones.
+                    items:
+                      description: LiveRevision is one pod template of one workload.
+                      properties:
+                        id:
+                          description: ID identifies the template within the workload.
+                          type: string
+                        workload:
+                          description: Workload is the workload, as KIND/NAME.
+                          type: string
+                      required:
+                      - id
+                      - workload
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
                   mismatched:
                     description: Mismatched is the number of placed pods that no longer
                       match a required constraint.

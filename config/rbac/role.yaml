@@ -8,11 +8,35 @@ rules:
   - ""
   resources:
   - nodes
-  - pods
   verbs:
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - replicasets
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - get
 - apiGroups:
   - authorization.k8s.io
   resources:
@@ -30,6 +54,14 @@ rules:
   - usc.io
   resources:
   - computeprofiles
+  verbs:
+  - create
+  - get
+  - list
+  - watch
+- apiGroups:
+  - usc.io
+  resources:
   - grayreleases
   - schedulingcontexts
   - unitmaps

@@ -21,6 +21,8 @@ func Register(mgr ctrl.Manager, config Config) error {
 	return errors.Join(
 		registerContexts(mgr, config),
 		registerUnitMaps(mgr),
+		registerProfiles(mgr, config),
+		registerPods(mgr, config),
 		registerUninstallCheck(mgr),
 	)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -19,7 +20,7 @@ import (
 
 // The cache's field indexes.
 const (
-	// ByContext finds pods and GrayReleases by their context's name.
+	// ByContext finds pods, ReplicaSets and GrayReleases by their context's name.
 	ByContext = "context"
 	// ByNode finds pods by their node's name.
 	ByNode = "node"
@@ -36,6 +37,7 @@ func AddIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
 		Index(ctx, indexer, &corev1.Pod{}, ByContext, func(pod *corev1.Pod) string { return pod.Labels[v1alpha1.LabelContext] }),
 		Index(ctx, indexer, &corev1.Pod{}, ByNode, func(pod *corev1.Pod) string { return pod.Spec.NodeName }),
+		Index(ctx, indexer, &appsv1.ReplicaSet{}, ByContext, func(set *appsv1.ReplicaSet) string { return set.Labels[v1alpha1.LabelContext] }),
 		Index(ctx, indexer, &v1alpha1.GrayRelease{}, ByContext, func(r *v1alpha1.GrayRelease) string { return r.Spec.Context }),
 		Index(ctx, indexer, &sc{}, ByProfile, func(sc *sc) string { return sc.Spec.ComputeProfile }),
 		Index(ctx, indexer, &sc{}, ByUnitMap, (*sc).UnitMapName),
@@ -61,6 +63,15 @@ func Pods(ctx context.Context, reader client.Reader, sc *v1alpha1.SchedulingCont
 		return nil, fmt.Errorf("listing pods: %w", err)
 	}
 	return pods.Items, nil
+}
+
+// ReplicaSets returns a context's ReplicaSets. They are the cache's own: copy one before changing it.
+func ReplicaSets(ctx context.Context, reader client.Reader, sc *v1alpha1.SchedulingContext) ([]appsv1.ReplicaSet, error) {
+	var sets appsv1.ReplicaSetList
+	if err := reader.List(ctx, &sets, client.InNamespace(sc.Namespace), client.MatchingFields{ByContext: sc.Name}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing ReplicaSets: %w", err)
+	}
+	return sets.Items, nil
 }
 
 // Releases returns a context's GrayReleases.

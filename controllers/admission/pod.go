@@ -1,0 +1,130 @@
+package admission
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/capacity"
+	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/podspec"
+	"github.com/usc-scheduler/usc/internal/resolve"
+	"github.com/usc-scheduler/usc/internal/tracing"
+)
+
+// podAdmission prepares the pods that join a context.
+type podAdmission struct {
+	cached, live  view
+	schedulerName string
+}
+
+// view is the cluster as the cache or the API server has it.
+type view struct {
+	client.Reader
+	resolver *lookup.Resolver
+}
+
+// joined is the context that a pod joins.
+type joined struct {
+	sc       *v1alpha1.SchedulingContext
+	resolved *resolve.Resolved
+	// gap says why resolved holds only the context's own constraints, if so.
+	gap *resolve.Error
+}
+
+func registerPods(mgr ctrl.Manager, config Config) error {
+	return ctrl.NewWebhookManagedBy(mgr, &corev1.Pod{}).WithDefaulter(podAdmission{
+		cached:        view{mgr.GetCache(), config.Resolver},
+		live:          view{mgr.GetAPIReader(), lookup.NewResolver(mgr.GetAPIReader(), config.Resolver.Aliases)},
+		schedulerName: config.SchedulerName,
+	}).Complete()
+}
+
+// Default refuses a pod, or adds what its context asks for.
+func (a podAdmission) Default(ctx context.Context, pod *corev1.Pod) error {
+	request, err := admission.RequestFromContext(ctx)
+	if err != nil {
+		return err
+	}
+	owner, err := a.ownerOf(ctx, request.Namespace, pod)
+	if err != nil {
+		return err
+	}
+	trace := owner.trace(pod, request.UID)
+
+	key := client.ObjectKey{Namespace: request.Namespace, Name: pod.Labels[v1alpha1.LabelContext]}
+	target, err := a.check(ctx, a.cached, key, pod, owner)
+	if err != nil || target.gap != nil {
+		// What is missing or in the way may have been applied milliseconds ago.
+		if target, err = a.check(ctx, a.live, key, pod, owner); err != nil {
+			return errors.New(trace.Cite(err.Error()))
+		}
+	}
+	a.prepare(pod, target.resolved, trace)
+	return nil
+}
+
+func (a podAdmission) check(ctx context.Context, from view, key client.ObjectKey, pod *corev1.Pod, owner podOwner) (joined, error) {
+	if text, ok := pod.Annotations[v1alpha1.AnnotationScoreOverride]; ok {
+		if _, err := capacity.ParseScore(text); err != nil {
+			return joined{}, fmt.Errorf("annotation %s: %w", v1alpha1.AnnotationScoreOverride, err)
+		}
+	}
+	target, err := from.join(ctx, key)
+	if err != nil {
+		return joined{}, err
+	}
+	if err := a.checkRevision(ctx, target, pod, owner); err != nil {
+		return joined{}, err
+	}
+	return target, from.checkPresetNode(ctx, target, pod.Spec.NodeName)
+}
+
+// join finds a pod's context. One whose profile or unit map is missing still takes pods, as they may
+// be applied in any order; the scheduler holds those pods until it is whole.
+func (v view) join(ctx context.Context, key client.ObjectKey) (joined, error) {
+	sc, err := lookup.Optional[v1alpha1.SchedulingContext](ctx, v, key)
+	if err != nil {
+		return joined{}, err
+	}
+	if sc == nil {
+		return joined{}, fmt.Errorf("label %s: SchedulingContext %q doesn't exist in namespace %q", v1alpha1.LabelContext, key.Name, key.Namespace)
+	}
+	target := joined{sc: sc}
+	if target.resolved, err = v.resolver.Resolve(ctx, sc); errors.As(err, &target.gap) {
+		own := &v1alpha1.SchedulingContext{Spec: v1alpha1.SchedulingContextSpec{Constraints: sc.Spec.Constraints}}
+		target.resolved, err = resolve.Context(own, nil, nil, v.resolver.Aliases)
+	}
+	return target, err
+}
+
+func (a podAdmission) prepare(pod *corev1.Pod, resolved *resolve.Resolved, trace tracing.Parent) {
+	dropStamps(pod)
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationTraceparent, string(trace))
+	pod.Spec.SchedulerName = a.schedulerName
+	pod.Spec.Tolerations = append(pod.Spec.Tolerations, podspec.MissingTolerations(&pod.Spec, resolved.Profile.Tolerations)...)
+	podspec.FitGoRuntime(&pod.Spec, resolved.Profile.GoRuntime)
+	if affinity := podspec.AffinityOf(resolved); len(affinity) > 0 {
+		affinity.AddTo(&pod.Spec)
+		pod.Annotations[v1alpha1.AnnotationAffinity] = affinity.Digest()
+	}
+}
+
+// dropStamps removes what USC stamped on the pod that this one was copied or restored from.
+func dropStamps(pod *corev1.Pod) {
+	delete(pod.Labels, v1alpha1.LabelCapacityScore)
+	delete(pod.Labels, v1alpha1.LabelUnit)
+	if pod.Annotations[corev1.PodDeletionCost] == pod.Annotations[v1alpha1.AnnotationDeletionCost] {
+		delete(pod.Annotations, corev1.PodDeletionCost)
+	}
+	for _, key := range []string{v1alpha1.AnnotationNodeID, v1alpha1.AnnotationAffinity, v1alpha1.AnnotationDeletionCost} {
+		delete(pod.Annotations, key)
+	}
+}

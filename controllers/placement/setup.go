@@ -1,0 +1,62 @@
+// Package placement looks after a context's pods once admission has let them in: it registers those
+// that are bound, renews those that wait, orders them for scale-in, and reports on them.
+package placement
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/status"
+)
+
+// +kubebuilder:rbac:groups="",resources=pods,verbs=patch;delete
+
+// Setup adds the placement controllers to mgr.
+func Setup(mgr ctrl.Manager, c client.Client, writer status.Writer, resolver *lookup.Resolver) error {
+	return errors.Join(
+		(&registrar{client: c, cache: mgr.GetCache(), resolver: resolver}).setup(mgr),
+		(&reconciler{client: c, cache: mgr.GetCache(), resolver: resolver, status: writer}).setup(mgr),
+		builtins{client: c}.setup(mgr),
+	)
+}
+
+// active reports whether a pod runs or waits to.
+func active(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+}
+
+// nodeLabels returns the cache's own labels of a node, and whether the node exists.
+func nodeLabels(ctx context.Context, cache client.Reader, name string) (map[string]string, bool, error) {
+	var node corev1.Node
+	err := cache.Get(ctx, client.ObjectKey{Name: name}, &node, client.UnsafeDisableDeepCopy)
+	return node.Labels, err == nil, client.IgnoreNotFound(err)
+}
+
+// podsOn returns the cache's own pods of a node, for event handlers.
+func podsOn(ctx context.Context, cache client.Reader, node client.Object) []corev1.Pod {
+	var pods corev1.PodList
+	if err := cache.List(ctx, &pods, client.MatchingFields{lookup.ByNode: node.GetName()}, client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Dropped an event", "node", node.GetName())
+	}
+	return pods.Items
+}
+
+// patchMetadata writes the labels and annotations of changed. It can't conflict with the kubelet's
+// status writes, and the UID keeps it off a newer pod of the same name.
+func patchMetadata(ctx context.Context, c client.Client, pod, changed *corev1.Pod) error {
+	before := &corev1.Pod{}
+	before.Name, before.Namespace, before.Labels, before.Annotations = pod.Name, pod.Namespace, pod.Labels, pod.Annotations
+	after := before.DeepCopy()
+	after.UID, after.Labels, after.Annotations = pod.UID, changed.Labels, changed.Annotations
+	if err := c.Patch(ctx, after, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("patching pod %s: %w", pod.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,65 @@
+package placement
+
+import (
+	"context"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/lookup"
+)
+
+const (
+	workers = 4
+	// gather lets one pass over a context's pods, and one status write, serve a burst of their events.
+	gather = 250 * time.Millisecond
+)
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// unitsChanged leaves out a UnitMap's reports of health and capacity.
+var unitsChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	old, current := e.ObjectOld.(*v1alpha1.UnitMap), e.ObjectNew.(*v1alpha1.UnitMap)
+	return old.Generation != current.Generation || !equality.Semantic.DeepEqual(old.Status.Routing, current.Status.Routing)
+}}
+
+func (r *reconciler) setup(mgr ctrl.Manager) error {
+	soon := func(object client.Object, q queue) {
+		q.AddAfter(reconcile.Request{NamespacedName: contextOf(object)}, gather)
+	}
+	joined := handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { soon(e.Object, q) },
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { soon(e.Object, q) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { soon(e.ObjectOld, q); soon(e.ObjectNew, q) },
+	}
+	return ctrl.NewControllerManagedBy(mgr).Named("placement").
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		For(&v1alpha1.SchedulingContext{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&corev1.Pod{}, joined).
+		Watches(&appsv1.ReplicaSet{}, joined).
+		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) (requests []reconcile.Request) {
+			for _, pod := range podsOn(ctx, r.cache, node) {
+				requests = append(requests, reconcile.Request{NamespacedName: contextOf(&pod)})
+			}
+			return requests
+		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Watches(&v1alpha1.ComputeProfile{}, lookup.EnqueueNaming(r.cache, lookup.ByProfile)).
+		Watches(&v1alpha1.UnitMap{}, lookup.EnqueueNaming(r.cache, lookup.ByUnitMap), builder.WithPredicates(unitsChanged)).
+		Complete(reconcile.AsReconciler(r.client, r))
+}
+
+func contextOf(object client.Object) client.ObjectKey {
+	return client.ObjectKey{Namespace: object.GetNamespace(), Name: object.GetLabels()[v1alpha1.LabelContext]}
+}
