@@ -7,7 +7,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/controllers/placement"
+	"github.com/usc-scheduler/usc/controllers/release"
+	"github.com/usc-scheduler/usc/internal/gate"
 	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/rollout"
 	"github.com/usc-scheduler/usc/internal/status"
 )
 
@@ -16,7 +19,16 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, resolver *lookup.Reso
 	setups := map[string]func(client.Client, status.Writer) error{
 		"placement": func(c client.Client, w status.Writer) error { return placement.Setup(mgr, c, w, resolver) },
 
-		// release
+		"release": func(c client.Client, w status.Writer) error {
+			judge, notifier, err := addGuard(mgr, opts)
+			if err != nil {
+				return err
+			}
+			return (&release.Reconciler{
+				Client: c, Status: w, Resolver: resolver, Guard: judge, Gates: gate.NewRunner(c, mgr.GetAPIReader()), Notifier: notifier,
+				Delays: rollout.Delays{Propagation: opts.propagationDelay, Drain: opts.drainDelay},
+			}).Setup(ctx, mgr)
+		},
 
 		// routing
 	}

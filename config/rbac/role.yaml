@@ -25,8 +25,19 @@ rules:
 - apiGroups:
   - apps
   resources:
+  - deployments
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - apps
+  resources:
   - replicasets
   verbs:
+  - create
+  - delete
   - get
   - list
   - patch
@@ -43,6 +54,13 @@ rules:
   - subjectaccessreviews
   verbs:
   - create
+- apiGroups:
+  - autoscaling
+  resources:
+  - horizontalpodautoscalers
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - events.k8s.io
   resources:
@@ -63,15 +81,26 @@ rules:
   - usc.io
   resources:
   - grayreleases
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - usc.io
+  resources:
+  - grayreleases/status
+  - schedulingcontexts/status
+  verbs:
+  - patch
+- apiGroups:
+  - usc.io
+  resources:
   - schedulingcontexts
   - unitmaps
   verbs:
   - get
   - list
   - watch
-- apiGroups:
-  - usc.io
-  resources:
-  - schedulingcontexts/status
-  verbs:
-  - patch

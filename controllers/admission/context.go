@@ -19,11 +19,12 @@ import (
 
 type contextChecks struct {
 	client  client.Client
+	live    client.Reader
 	aliases constraint.Aliases
 }
 
 func registerContexts(mgr ctrl.Manager, config Config) error {
-	checks := contextChecks{client: mgr.GetClient(), aliases: config.Resolver.Aliases}
+	checks := contextChecks{client: mgr.GetClient(), live: mgr.GetAPIReader(), aliases: config.Resolver.Aliases}
 	return validator[*v1alpha1.SchedulingContext]{write: checks.validate}.register(mgr, &v1alpha1.SchedulingContext{})
 }
 
@@ -35,6 +36,9 @@ func (c contextChecks) validate(ctx context.Context, _, sc *v1alpha1.SchedulingC
 			c.unclaimed(ctx, sc, lookup.ByService, sc.ServiceName(), path.Child("traffic", "service")),
 			requireAccess(ctx, c.client, path.Child("traffic"), authorizationv1.ResourceAttributes{Verb: "create", Group: "networking.istio.io", Resource: "virtualservices"}),
 		)
+	}
+	if sc.Spec.Release != nil {
+		errs = append(errs, c.validateRelease(ctx, sc, path.Child("release"))...)
 	}
 	if len(errs) > 0 {
 		return nil, invalid("SchedulingContext", sc.Name, errs)

@@ -23,6 +23,8 @@ func Register(mgr ctrl.Manager, config Config) error {
 		registerUnitMaps(mgr),
 		registerProfiles(mgr, config),
 		registerPods(mgr, config),
+		registerDeployments(mgr),
+		registerReleases(mgr),
 		registerUninstallCheck(mgr),
 	)
 }

@@ -20,7 +20,7 @@ import (
 
 // The cache's field indexes.
 const (
-	// ByContext finds pods, ReplicaSets and GrayReleases by their context's name.
+	// ByContext finds pods, ReplicaSets, Deployments and GrayReleases by their context's name.
 	ByContext = "context"
 	// ByNode finds pods by their node's name.
 	ByNode = "node"
@@ -37,7 +37,7 @@ func AddIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
 		Index(ctx, indexer, &corev1.Pod{}, ByContext, func(pod *corev1.Pod) string { return pod.Labels[v1alpha1.LabelContext] }),
 		Index(ctx, indexer, &corev1.Pod{}, ByNode, func(pod *corev1.Pod) string { return pod.Spec.NodeName }),
-		Index(ctx, indexer, &appsv1.ReplicaSet{}, ByContext, func(set *appsv1.ReplicaSet) string { return set.Labels[v1alpha1.LabelContext] }),
+		Index(ctx, indexer, &appsv1.ReplicaSet{}, ByContext, func(set *appsv1.ReplicaSet) string { return set.Spec.Template.Labels[v1alpha1.LabelContext] }),
 		Index(ctx, indexer, &v1alpha1.GrayRelease{}, ByContext, func(r *v1alpha1.GrayRelease) string { return r.Spec.Context }),
 		Index(ctx, indexer, &sc{}, ByProfile, func(sc *sc) string { return sc.Spec.ComputeProfile }),
 		Index(ctx, indexer, &sc{}, ByUnitMap, (*sc).UnitMapName),
@@ -119,6 +119,9 @@ func EnqueueJoined() handler.EventHandler {
 		name := object.GetLabels()[v1alpha1.LabelContext]
 		if release, ok := object.(*v1alpha1.GrayRelease); ok {
 			name = release.Spec.Context
+		}
+		if set, ok := object.(*appsv1.ReplicaSet); ok {
+			name = set.Spec.Template.Labels[v1alpha1.LabelContext]
 		}
 		if name == "" {
 			return nil

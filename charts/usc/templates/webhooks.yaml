@@ -7,6 +7,7 @@ failurePolicy: Fail
 clientConfig:
   service: {name: usc-webhook, namespace: {{ (first .).Release.Namespace | quote }}, path: {{ index . 2 }}}
 {{- end }}
+{{- $notUSC := printf "request.userInfo.username != 'system:serviceaccount:%s:usc-controller'" .Release.Namespace }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -20,6 +21,23 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: usc.io/context, operator: Exists}
+
+  - {{- include "usc.webhook" (list . "deployments" "/mutate-apps-v1-deployment") | nindent 4 }}
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE]}
+    matchConditions:
+      - {name: not-usc, expression: {{ $notUSC | quote }}}
+      # An objectSelector can't see the pod template's labels.
+      - name: opted-in
+        expression: >-
+          [object, oldObject].exists(d, d != null && (
+            d.?spec.?template.?metadata.?labels[?'usc.io/context'].hasValue() || d.metadata.?annotations[?'usc.io/hold'].hasValue()))
+      # Scaling and other changes that can't ship a template go through even while USC is down.
+      - name: could-ship
+        expression: >-
+          oldObject == null || object.spec.template != oldObject.spec.template || object.spec.strategy != oldObject.spec.strategy ||
+          object.spec.?paused != oldObject.spec.?paused ||
+          object.metadata.?annotations[?'usc.io/hold'] != oldObject.metadata.?annotations[?'usc.io/hold']
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -38,6 +56,20 @@ webhooks:
     matchConditions:
       - name: spec-changed
         expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+
+  - {{- include "usc.webhook" (list . "grayreleases" "/validate-usc-io-v1alpha1-grayrelease") | nindent 4 }}
+    rules:
+      - {apiGroups: [usc.io], apiVersions: [v1alpha1], resources: [grayreleases], operations: [CREATE, UPDATE]}
+    matchConditions:
+      - {name: not-usc, expression: {{ $notUSC | quote }}}
+      - name: spec-changed
+        expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+      # An abort waits for no webhook.
+      - name: not-just-abort
+        expression: >-
+          oldObject == null || object.spec.?action.orValue('') != 'Abort' ||
+          object.spec.exists(k, k != 'action' && !(k in oldObject.spec)) ||
+          oldObject.spec.exists(k, k != 'action' && !(k in object.spec && object.spec[k] == oldObject.spec[k]))
 
   - {{- include "usc.webhook" (list . "unitmaps" "/validate-usc-io-v1alpha1-unitmap") | nindent 4 }}
     rules:

@@ -1,0 +1,102 @@
+package admission
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/rollout"
+)
+
+// deploymentHolder keeps a Deployment paused while its template awaits a release. It reads past the
+// cache, as a template that slipped through couldn't be called back.
+type deploymentHolder struct {
+	live client.Reader
+}
+
+func registerDeployments(mgr ctrl.Manager) error {
+	return ctrl.NewWebhookManagedBy(mgr, &appsv1.Deployment{}).WithDefaulter(deploymentHolder{mgr.GetAPIReader()}).Complete()
+}
+
+func (h deploymentHolder) Default(ctx context.Context, deployment *appsv1.Deployment) error {
+	request, err := admission.RequestFromContext(ctx)
+	if err != nil {
+		return err
+	}
+	old := &appsv1.Deployment{}
+	if len(request.OldObject.Raw) > 0 {
+		if err := json.Unmarshal(request.OldObject.Raw, old); err != nil {
+			return err
+		}
+	}
+	if err := h.refuseRecreate(ctx, request.Namespace, old, deployment); err != nil {
+		return err
+	}
+	// A new Deployment has nothing to hold, unless it is a held one that is restored or replaced.
+	if old.UID == "" {
+		return nil
+	}
+
+	var governed bool
+	if rollout.Held(old) || rollout.NeedsHold(old, deployment) {
+		if governed, err = h.governed(ctx, request.Namespace, old); err != nil {
+			return err
+		}
+	}
+	if governed && !rollout.Held(old) {
+		if governed, err = h.hasJoined(ctx, old); err != nil {
+			return err
+		}
+	}
+	rollout.Admit(old, deployment, governed)
+	return nil
+}
+
+func (h deploymentHolder) governed(ctx context.Context, namespace string, deployment *appsv1.Deployment) (bool, error) {
+	sc, err := lookup.Optional[v1alpha1.SchedulingContext](ctx, h.live, client.ObjectKey{Namespace: namespace, Name: rollout.ContextOf(deployment)})
+	return rollout.Governs(sc, deployment.Name), err
+}
+
+// hasJoined reports whether a Deployment has a revision, and runs none from before it joined its
+// context. Holding it any sooner would stop the rollout that the routes wait for.
+func (h deploymentHolder) hasJoined(ctx context.Context, deployment *appsv1.Deployment) (bool, error) {
+	selector, err := metav1.LabelSelectorAsSelector(deployment.Spec.Selector)
+	if err != nil {
+		return false, err
+	}
+	var sets appsv1.ReplicaSetList
+	if err := h.live.List(ctx, &sets, client.InNamespace(deployment.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+		return false, fmt.Errorf("listing ReplicaSets: %w", err)
+	}
+	owned := slices.DeleteFunc(sets.Items, func(set appsv1.ReplicaSet) bool { return !metav1.IsControlledBy(&set, deployment) })
+	return len(owned) > 0 && !slices.ContainsFunc(owned, func(set appsv1.ReplicaSet) bool {
+		return *set.Spec.Replicas > 0 && set.Spec.Template.Labels[v1alpha1.LabelContext] != rollout.ContextOf(deployment)
+	}), nil
+}
+
+func (h deploymentHolder) refuseRecreate(ctx context.Context, namespace string, old, deployment *appsv1.Deployment) error {
+	if !recreates(deployment) || (recreates(old) && rollout.ContextOf(old) == rollout.ContextOf(deployment)) {
+		return nil
+	}
+	if governed, err := h.governed(ctx, namespace, deployment); err != nil || !governed {
+		return err
+	}
+	return apierrors.NewInvalid(appsv1.SchemeGroupVersion.WithKind("Deployment").GroupKind(), deployment.Name, field.ErrorList{
+		field.Forbidden(field.NewPath("spec", "strategy", "type"), rollout.RecreateMessage),
+	})
+}
+
+func recreates(deployment *appsv1.Deployment) bool {
+	return deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
+}

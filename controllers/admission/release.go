@@ -1,0 +1,126 @@
+package admission
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/guard"
+	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/rollout"
+)
+
+// releaseChecks sees only people's requests: the chart leaves out USC's own.
+type releaseChecks struct {
+	client client.Client
+}
+
+func registerReleases(mgr ctrl.Manager) error {
+	return validator[*v1alpha1.GrayRelease]{write: releaseChecks{mgr.GetClient()}.validate}.register(mgr, &v1alpha1.GrayRelease{})
+}
+
+func (c releaseChecks) validate(ctx context.Context, old, release *v1alpha1.GrayRelease) (admission.Warnings, error) {
+	path := field.NewPath("spec")
+	var errs field.ErrorList
+	var oldAction v1alpha1.Action
+	if old == nil {
+		errs = c.validateNew(ctx, release, path)
+	} else {
+		oldAction = old.Spec.Action
+		fixed := old.Spec
+		fixed.Action, fixed.ApprovedStep = release.Spec.Action, release.Spec.ApprovedStep
+		if !equality.Semantic.DeepEqual(fixed, release.Spec) {
+			errs = append(errs, field.Forbidden(path, "only approvedStep and action can change"))
+		}
+	}
+
+	switch action := release.Spec.Action; {
+	case action == oldAction || (action != v1alpha1.ActionRetry && action != v1alpha1.ActionUndo):
+	case release.SideBySide():
+		errs = append(errs, field.Invalid(path.Child("action"), action, "this needs a Deployment that USC releases; use Abort, or create another GrayRelease"))
+	case action == v1alpha1.ActionUndo:
+		errs = append(errs, requireAccess(ctx, c.client, path.Child("action"), patchDeployment(release.Spec.Deployment))...)
+	}
+	return nil, invalid("GrayRelease", release.Name, errs)
+}
+
+func (c releaseChecks) validateNew(ctx context.Context, release *v1alpha1.GrayRelease, path *field.Path) field.ErrorList {
+	spec := &release.Spec
+	if !release.SideBySide() || spec.DeploymentGeneration != 0 || spec.Stable != nil || spec.Candidate.Hash != "" || spec.Candidate.Template != nil {
+		return field.ErrorList{field.Forbidden(path, "USC makes a Deployment's GrayReleases when its template changes; for your own, name only candidate.version")}
+	}
+	errs := slices.Concat(
+		validatePlan(ctx, c.client, &spec.ReleasePlan, path),
+		requireAccess(ctx, c.client, path, authorizationv1.ResourceAttributes{Verb: "create", Group: "networking.istio.io", Resource: "virtualservices"}),
+	)
+	versionPath := path.Child("candidate", "version")
+	if spec.Candidate.Version == "" {
+		errs = append(errs, field.Required(versionPath, "name the biz-version of the candidate's pods"))
+	}
+	for _, cause := range validation.IsValidLabelValue(spec.Candidate.Version) {
+		errs = append(errs, field.Invalid(versionPath, spec.Candidate.Version, cause))
+	}
+	return errs
+}
+
+// validateRelease checks a context's spec.release.
+func (c contextChecks) validateRelease(ctx context.Context, sc *v1alpha1.SchedulingContext, path *field.Path) field.ErrorList {
+	name, namePath := sc.DeploymentName(), path.Child("deployment")
+	if causes := validation.IsDNS1123Subdomain(name); len(causes) > 0 {
+		return field.ErrorList{field.Invalid(namePath, name, causes[0])}
+	}
+	errs := slices.Concat(
+		validatePlan(ctx, c.client, &sc.Spec.Release.ReleasePlan, path),
+		c.unclaimed(ctx, sc, lookup.ByDeployment, name, namePath),
+		requireAccess(ctx, c.client, path, patchDeployment(name)),
+	)
+	if err := c.unknownUnit(ctx, sc, path); err != nil {
+		errs = append(errs, err)
+	}
+	deployment, err := lookup.Optional[appsv1.Deployment](ctx, c.live, client.ObjectKey{Namespace: sc.Namespace, Name: name})
+	if err != nil {
+		return append(errs, field.InternalError(namePath, err))
+	}
+	if deployment != nil && recreates(deployment) {
+		errs = append(errs, field.Forbidden(path, fmt.Sprintf("Deployment %q: %s", name, rollout.RecreateMessage)))
+	}
+	return errs
+}
+
+// unknownUnit lets the steps pass while their UnitMap doesn't exist. The release checks them again.
+func (c contextChecks) unknownUnit(ctx context.Context, sc *v1alpha1.SchedulingContext, path *field.Path) *field.Error {
+	plan := &sc.Spec.Release.ReleasePlan
+	if sc.UnitMapName() == "" {
+		return rollout.UnknownUnit(plan, nil, path)
+	}
+	unitMap, err := lookup.Optional[v1alpha1.UnitMap](ctx, c.live, client.ObjectKey{Name: sc.UnitMapName()})
+	if err != nil {
+		return field.InternalError(path, err)
+	}
+	if unitMap == nil {
+		return nil
+	}
+	var known []string
+	for _, unit := range unitMap.Spec.Units {
+		known = append(known, unit.Name)
+	}
+	return rollout.UnknownUnit(plan, known, path)
+}
+
+func validatePlan(ctx context.Context, c client.Client, plan *v1alpha1.ReleasePlan, path *field.Path) field.ErrorList {
+	return slices.Concat(rollout.Validate(plan, path), guard.Validate(plan, path), requireGuardAccess(ctx, c, plan, path))
+}
+
+func patchDeployment(name string) authorizationv1.ResourceAttributes {
+	return authorizationv1.ResourceAttributes{Verb: "patch", Group: appsv1.GroupName, Resource: "deployments", Name: name}
+}

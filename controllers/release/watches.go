@@ -1,0 +1,65 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/rollout"
+)
+
+const (
+	workers = 16
+	// A failing write must not put off a deadline or the end of a drain for long.
+	maxBackoff = 5 * time.Second
+)
+
+// Setup adds the controller to a manager.
+func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
+	// Started now, so that no release waits for this cache to fill.
+	_, autoscalersErr := mgr.GetCache().GetInformer(ctx, &autoscalingv2.HorizontalPodAutoscaler{})
+	joined := lookup.EnqueueJoined()
+	return errors.Join(
+		autoscalersErr,
+		lookup.Index(ctx, mgr.GetFieldIndexer(), &appsv1.Deployment{}, lookup.ByContext, rollout.ContextOf),
+		ctrl.NewControllerManagedBy(mgr).Named("release").
+			WithOptions(controller.Options{
+				MaxConcurrentReconciles: workers,
+				RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](10*time.Millisecond, maxBackoff),
+			}).
+			For(&v1alpha1.SchedulingContext{}).
+			Watches(&v1alpha1.GrayRelease{}, joined).
+			Watches(&v1alpha1.GrayRelease{}, handler.Funcs{DeleteFunc: r.forget}).
+			Watches(&corev1.Pod{}, joined).
+			Watches(&appsv1.ReplicaSet{}, joined).
+			Watches(&appsv1.Deployment{}, handler.EnqueueRequestsFromMapFunc(contextOf)).
+			Watches(&v1alpha1.UnitMap{}, lookup.EnqueueNaming(mgr.GetCache(), lookup.ByUnitMap)).
+			Watches(&v1alpha1.ComputeProfile{}, lookup.EnqueueNaming(mgr.GetCache(), lookup.ByProfile)).
+			WatchesRawSource(r.Guard.Source(joined)).
+			Complete(r),
+	)
+}
+
+func contextOf(_ context.Context, object client.Object) []ctrl.Request {
+	if deployment, ok := object.(*appsv1.Deployment); ok && rollout.ContextOf(deployment) != "" {
+		return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: deployment.Namespace, Name: rollout.ContextOf(deployment)}}}
+	}
+	return nil
+}
+
+// forget ends the watch on a release whose finalizer was removed by force.
+func (r *Reconciler) forget(_ context.Context, deleted event.DeleteEvent, _ workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+	r.Guard.Forget(client.ObjectKeyFromObject(deleted.Object))
+}

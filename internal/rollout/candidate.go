@@ -1,0 +1,142 @@
+package rollout
+
+import (
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+)
+
+var (
+	deploymentKind = appsv1.SchemeGroupVersion.WithKind("Deployment")
+	releaseKind    = v1alpha1.GroupVersion.WithKind("GrayRelease")
+	contextKind    = v1alpha1.GroupVersion.WithKind("SchedulingContext")
+)
+
+// resize makes the candidate's ReplicaSet, or sets its size.
+func (r *run) resize(replicas int32) {
+	if r.candidate == nil {
+		r.Writes = append(r.Writes, Write{New: r.newCandidate(replicas)})
+	} else if *r.candidate.Spec.Replicas != replicas {
+		r.Writes = append(r.Writes, change(r.candidate, func(rs *appsv1.ReplicaSet) { rs.Spec.Replicas = &replicas }))
+	}
+}
+
+// newCandidate builds a ReplicaSet that outlasts any cascade from its GrayRelease. The garbage
+// collector spares it for its second owner, and the Deployment can't adopt it as an orphan, because
+// its own labels don't match the Deployment's selector. Its template is the Deployment's, never the
+// release's copy, so the right to write GrayReleases is no right to run pods.
+func (r *run) newCandidate(replicas int32) *appsv1.ReplicaSet {
+	rs := newReplicaSet(r.owner, &r.owner.Spec.Template, r.release.Spec.Candidate.Hash, replicas)
+	rs.Annotations = map[string]string{v1alpha1.AnnotationTraceparent: string(Trace(r.release))}
+	rs.Labels = labels.Set{v1alpha1.LabelContext: r.Name, v1alpha1.LabelRelease: r.release.Name}
+	if selector, err := metav1.LabelSelectorAsSelector(r.owner.Spec.Selector); err == nil && selector.Matches(labels.Set(rs.Labels)) {
+		rs.Labels[v1alpha1.LabelContext] = ""
+	}
+	rs.OwnerReferences[0].Controller = nil
+	rs.OwnerReferences = append(rs.OwnerReferences, controlledBy(r.release, releaseKind))
+	return rs
+}
+
+// newReplicaSet builds a ReplicaSet as a Deployment would.
+func newReplicaSet(d *appsv1.Deployment, template *corev1.PodTemplateSpec, hash string, replicas int32) *appsv1.ReplicaSet {
+	revision := labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: hash}
+	template = template.DeepCopy()
+	template.Labels = labels.Merge(template.Labels, revision)
+	selector := d.Spec.Selector.DeepCopy()
+	selector.MatchLabels = labels.Merge(selector.MatchLabels, revision)
+	return &appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: revisionName(d, hash), Namespace: d.Namespace, Labels: template.Labels,
+			OwnerReferences: []metav1.OwnerReference{controlledBy(d, deploymentKind)},
+		},
+		Spec: appsv1.ReplicaSetSpec{Replicas: &replicas, MinReadySeconds: d.Spec.MinReadySeconds, Selector: selector, Template: *template},
+	}
+}
+
+// controlledBy doesn't block the owner's deletion, as that takes a right to its finalizers.
+func controlledBy(owner metav1.Object, kind schema.GroupVersionKind) metav1.OwnerReference {
+	reference := metav1.NewControllerRef(owner, kind)
+	reference.BlockOwnerDeletion = nil
+	return *reference
+}
+
+func (r *run) allReady() bool { return countReady(r.pods) >= max(1, r.Status.Replicas) }
+
+// sayNotReady says what keeps the candidate's pods from being ready.
+func (r *run) sayNotReady() {
+	count := fmt.Sprintf("%d of %d candidate pods are ready", countReady(r.pods), max(1, r.Status.Replicas))
+	for _, pod := range r.pods {
+		if scheduled := podCondition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse && pod.DeletionTimestamp == nil {
+			r.sayOfStep("Unschedulable", "%s, and one has no node: %s", count, scheduled.Message)
+			return
+		}
+	}
+	if r.candidate != nil {
+		for _, condition := range r.candidate.Status.Conditions {
+			if condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Status == corev1.ConditionTrue {
+				r.sayOfStep("PodsRefused", "%s, and no more can be created: %s", count, condition.Message)
+				return
+			}
+		}
+	}
+	r.sayOfStep(reasonScaling, "%s", count)
+}
+
+func (r *run) deadline() time.Duration {
+	if deadline := r.release.Spec.ProgressDeadline; deadline != nil {
+		return deadline.Duration
+	}
+	if r.owner != nil && r.owner.Spec.ProgressDeadlineSeconds != nil {
+		return time.Duration(*r.owner.Spec.ProgressDeadlineSeconds) * time.Second
+	}
+	return defaultDeadline
+}
+
+// overdue returns a candidate pod that has been unready on its node for too long, or nil. A pod
+// without a node says nothing about its version, so it has no deadline.
+func (r *run) overdue() *corev1.Pod {
+	for _, pod := range r.pods {
+		if pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil || isReady(pod) {
+			continue
+		}
+		since := r.release.CreationTimestamp
+		for _, later := range []metav1.Time{pod.CreationTimestamp, podCondition(pod, corev1.PodScheduled).LastTransitionTime, readyCondition(pod).LastTransitionTime} {
+			if later.After(since.Time) {
+				since = later
+			}
+		}
+		if r.reached(since.Add(r.deadline())) {
+			return pod
+		}
+	}
+	return nil
+}
+
+func podCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
+	if condition := find(pod.Status.Conditions, func(c *corev1.PodCondition) bool { return c.Type == conditionType }); condition != nil {
+		return *condition
+	}
+	return corev1.PodCondition{}
+}
+
+func readyCondition(pod *corev1.Pod) corev1.PodCondition { return podCondition(pod, corev1.PodReady) }
+
+func isReady(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && readyCondition(pod).Status == corev1.ConditionTrue
+}
+
+func countReady(pods []*corev1.Pod) (count int32) {
+	for _, pod := range pods {
+		if isReady(pod) {
+			count++
+		}
+	}
+	return count
+}

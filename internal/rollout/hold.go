@@ -1,0 +1,106 @@
+package rollout
+
+import (
+	"encoding/json"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+)
+
+// hold is why a Deployment is kept paused. It is stored on the Deployment by the very write that
+// changes the template, so no crash and no lagging cache can come between the two.
+type hold struct {
+	// Generation is the Deployment's generation at the latest change of template, or at a retry.
+	// Each has one GrayRelease.
+	Generation int64 `json:"generation"`
+	// Started is set once that GrayRelease exists, so that deleting it doesn't start another.
+	Started bool `json:"started,omitempty"`
+	// PausedByUser is set while the Deployment would be paused without USC. No release starts then.
+	PausedByUser bool `json:"pausedByUser,omitempty"`
+	// Abandoned is set once an Event has said that no context releases the Deployment any more.
+	Abandoned bool `json:"abandoned,omitempty"`
+	// Stable is the last approved template. Its ReplicaSet is no record of that, as the Deployment
+	// controller renumbers revisions while paused, and may delete an empty one.
+	Stable corev1.PodTemplateSpec `json:"stable"`
+}
+
+// holdOf returns a Deployment's hold, or nil.
+func holdOf(d *appsv1.Deployment) *hold {
+	h := &hold{}
+	if d == nil || json.Unmarshal([]byte(d.Annotations[v1alpha1.AnnotationHold]), h) != nil {
+		return nil
+	}
+	return h
+}
+
+func (h *hold) put(d *appsv1.Deployment) {
+	text, _ := json.Marshal(h) // API types always encode.
+	metav1.SetMetaDataAnnotation(&d.ObjectMeta, v1alpha1.AnnotationHold, string(text))
+	d.Spec.Paused = true
+}
+
+func (h *hold) lift(d *appsv1.Deployment) {
+	delete(d.Annotations, v1alpha1.AnnotationHold)
+	d.Spec.Paused = h.PausedByUser
+}
+
+func (h *hold) hash(d *appsv1.Deployment) string {
+	return revisionHash(d, strconv.FormatInt(h.Generation, 10))
+}
+
+func (h *hold) releaseName(d *appsv1.Deployment) string { return revisionName(d, h.hash(d)) }
+
+// change returns the write that edit makes to a copy of object.
+func change[T interface {
+	Object
+	DeepCopy() T
+}](object T, edit func(T)) Write {
+	edited := object.DeepCopy()
+	edit(edited)
+	return Write{Old: object, New: edited}
+}
+
+// Held reports whether USC keeps a Deployment paused.
+func Held(d *appsv1.Deployment) bool { return holdOf(d) != nil }
+
+// ContextOf names the context that a Deployment is held for, or else has joined.
+func ContextOf(d *appsv1.Deployment) string {
+	if h := holdOf(d); h != nil {
+		return h.Stable.Labels[v1alpha1.LabelContext]
+	}
+	return d.Spec.Template.Labels[v1alpha1.LabelContext]
+}
+
+// NeedsHold reports whether an update gives a Deployment at rest a new version in the same context.
+func NeedsHold(old, updated *appsv1.Deployment) bool {
+	return !Held(old) && updated.Spec.Template.Labels[v1alpha1.LabelContext] == ContextOf(old) &&
+		!sameVersion(&old.Spec.Template, &updated.Spec.Template)
+}
+
+// Admit sets the hold on an update of a Deployment, whatever the update itself says about it.
+// Governed tells whether the context of old releases the Deployment.
+func Admit(old, updated *appsv1.Deployment, governed bool) {
+	h := holdOf(old)
+	changed := !sameTemplate(&old.Spec.Template, &updated.Spec.Template)
+	switch {
+	case h == nil && governed && NeedsHold(old, updated):
+		h = &hold{Generation: old.Generation + 1, PausedByUser: updated.Spec.Paused, Stable: old.Spec.Template}
+		h.put(updated)
+	case h == nil:
+		delete(updated.Annotations, v1alpha1.AnnotationHold)
+	default:
+		h.PausedByUser = h.PausedByUser && updated.Spec.Paused
+		if !governed && (changed || !updated.Spec.Paused) {
+			h.lift(updated)
+			return
+		}
+		if changed {
+			h.Generation, h.Started = old.Generation+1, false
+		}
+		h.put(updated)
+	}
+}

@@ -1,0 +1,16 @@
+package rollout
+
+// The reasons that are given or read in more than one place.
+const (
+	reasonNotRouted        = "NotRouted"
+	reasonPaused           = "Paused"
+	reasonAwaitingApproval = "AwaitingApproval"
+	reasonScaling          = "Scaling"
+	reasonHandingOver      = "HandingOver"
+	reasonPromoted         = "Promoted"
+	reasonUndone           = "Undone"
+	reasonRecreate         = "RecreateStrategy"
+)
+
+// RecreateMessage says why a Deployment with that strategy can't be released.
+const RecreateMessage = "the strategy Recreate forbids two versions at once, which a gray release needs; use RollingUpdate, or remove spec.release from the context"

@@ -1,0 +1,61 @@
+package rollout
+
+import (
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+)
+
+// Latest returns the newest release that has a status, or nil.
+func (f *Facts) Latest() *v1alpha1.GrayRelease {
+	for i := len(f.Releases) - 1; i >= 0; i-- {
+		if f.Releases[i].Status.Phase != "" {
+			return &f.Releases[i]
+		}
+	}
+	return nil
+}
+
+// Released returns the Released condition of a context that has spec.release.
+func Released(f *Facts) metav1.Condition {
+	name := f.Context.DeploymentName()
+	d := f.deployment(name)
+	h := holdOf(d)
+	switch {
+	case d == nil:
+		return released(metav1.ConditionFalse, "DeploymentNotFound",
+			"There is no Deployment %q with the label %s: %s on its pod template", name, v1alpha1.LabelContext, f.Name)
+	case d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
+		return released(metav1.ConditionFalse, reasonRecreate, "Deployment %q: %s", name, RecreateMessage)
+	case h == nil:
+		if r := find(f.Releases, func(r *v1alpha1.GrayRelease) bool { return r.Status.Stage == v1alpha1.StageHandingOver && !r.SideBySide() }); r != nil {
+			return ofRelease(r)
+		}
+		return released(metav1.ConditionTrue, "UpToDate", "Deployment %q runs its current template", name)
+	case h.PausedByUser:
+		return released(metav1.ConditionUnknown, "DeploymentPaused", "The release starts after `kubectl rollout resume deployment/%s`", name)
+	}
+	switch r := f.release(h.releaseName(d)); {
+	case r == nil && h.Started:
+		return released(metav1.ConditionFalse, "ReleaseDeleted", "The GrayRelease was deleted, so Deployment %q stays on its stable version until its template changes", name)
+	case r == nil || r.Status.Phase == "" || r.Status.Phase == v1alpha1.PhasePromoted:
+		return released(metav1.ConditionUnknown, "Starting", "Deployment %q has a new template", name)
+	default:
+		return ofRelease(r)
+	}
+}
+
+func ofRelease(r *v1alpha1.GrayRelease) metav1.Condition {
+	status := metav1.ConditionUnknown
+	if ended(r.Status.Phase) {
+		status = metav1.ConditionFalse
+	}
+	return released(status, r.Status.Reason, "GrayRelease %q is %s. %s", r.Name, r.Status.Phase, r.Status.Message)
+}
+
+func released(status metav1.ConditionStatus, reason, format string, args ...any) metav1.Condition {
+	return metav1.Condition{Type: v1alpha1.ConditionReleased, Status: status, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,183 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/tracing"
+)
+
+// Steering is what a context's Deployments need, beside the moves of their releases.
+type Steering struct {
+	Writes []Write
+	// Abandoned are the Deployments that stay paused although the context no longer releases them.
+	// Each is listed once, together with the write that notes it.
+	Abandoned []*appsv1.Deployment
+}
+
+// Steer starts releases, lifts holds, and keeps the history of ReplicaSets and releases in order.
+func Steer(f *Facts) Steering {
+	var s Steering
+	for i := range f.Deployments {
+		d := &f.Deployments[i]
+		h := holdOf(d)
+		switch {
+		case d.DeletionTimestamp != nil:
+		case Governs(f.Context, d.Name):
+			s.Writes = slices.Concat(s.Writes, f.steer(d, h), f.prune(d))
+		case h != nil && !h.Abandoned:
+			h.Abandoned = true
+			s.Writes, s.Abandoned = append(s.Writes, change(d, h.put)), append(s.Abandoned, d)
+		}
+	}
+	// A candidate whose GrayRelease was removed by force would count as stable.
+	for i := range f.ReplicaSets {
+		rs := &f.ReplicaSets[i]
+		if name := rs.Labels[v1alpha1.LabelRelease]; name == rs.Name && f.release(name) == nil && rs.DeletionTimestamp == nil {
+			s.Writes = append(s.Writes, Write{Old: rs})
+		}
+	}
+	return s
+}
+
+func (f *Facts) steer(d *appsv1.Deployment, h *hold) []Write {
+	if undo := f.undo(d, h); undo != nil || h == nil {
+		return undo
+	}
+	release := f.release(h.releaseName(d))
+	switch handed := f.handedOver(d, h); {
+	case handed != nil:
+		h.Stable = *templateOf(&handed.Spec.Candidate)
+	case sameVersion(&d.Spec.Template, &h.Stable), d.Spec.Template.Labels[v1alpha1.LabelContext] != f.Name,
+		release != nil && release.Status.Phase == v1alpha1.PhasePromoted:
+		return []Write{change(d, h.lift)}
+	case h.Abandoned:
+		h.Abandoned = false
+	case release == nil && !h.Started && !h.PausedByUser:
+		// Both are one move: the release must not be deleted before the hold knows of it.
+		h.Started = true
+		return []Write{{New: f.newRelease(d, h)}, change(d, h.put)}
+	case release != nil && !h.Started:
+		h.Started = true
+	case h.Started && f.deservesRetry(d, release):
+		h.Generation, h.Started = d.Generation+1, false
+	default:
+		return f.keepStable(d, h)
+	}
+	return []Write{change(d, h.put)}
+}
+
+// undo puts the stable template back, as `kubectl apply` would, if the latest release asks for that.
+func (f *Facts) undo(d *appsv1.Deployment, h *hold) []Write {
+	history := f.history(d.Name)
+	if len(history) == 0 || history[0].Spec.Action != v1alpha1.ActionUndo {
+		return nil
+	}
+	latest := history[0]
+	live := h == nil && promoted(latest) && sameVersion(&d.Spec.Template, templateOf(&latest.Spec.Candidate))
+	if !live && (h == nil || h.releaseName(d) != latest.Name) {
+		return nil
+	}
+	return []Write{change(d, func(undone *appsv1.Deployment) {
+		undone.Spec.Template = *templateOf(latest.Spec.Stable)
+		Admit(d, undone, true)
+	})}
+}
+
+// handedOver returns a release that became the stable one after the hold recorded its predecessor,
+// because another template arrived before the hold was lifted.
+func (f *Facts) handedOver(d *appsv1.Deployment, h *hold) *v1alpha1.GrayRelease {
+	return find(f.Releases, func(r *v1alpha1.GrayRelease) bool {
+		rs := f.replicaSet(r.Name)
+		return r.Status.Stage == v1alpha1.StageHandingOver && r.Name != h.releaseName(d) &&
+			rs != nil && metav1.IsControlledBy(rs, d) && sameVersion(&h.Stable, templateOf(r.Spec.Stable))
+	})
+}
+
+// deservesRetry is given a nil release if that was deleted.
+func (f *Facts) deservesRetry(d *appsv1.Deployment, release *v1alpha1.GrayRelease) bool {
+	switch {
+	case release == nil:
+		return skipsSteps(d)
+	case !ended(release.Status.Phase):
+		return false
+	case release.Spec.Action == v1alpha1.ActionRetry:
+		return true
+	case release.Status.Phase != v1alpha1.PhaseRefused:
+		return skipsSteps(d)
+	case f.Resolved == nil || release.Aborted():
+		return false
+	}
+	// One `kubectl apply` may change the Deployment before the context that allows it.
+	reason, _ := f.refusal(d, &f.Context.Spec.Release.ReleasePlan)
+	return reason == ""
+}
+
+// keepStable makes sure that a held Deployment which was scaled to zero comes back as its stable
+// version. With no active ReplicaSet it would take one with the held template, else the newest.
+func (f *Facts) keepStable(d *appsv1.Deployment, h *hold) []Write {
+	owned := f.owned(d)
+	isStable := func(rs *appsv1.ReplicaSet) bool { return sameTemplate(&rs.Spec.Template, &h.Stable) }
+	stable := slices.IndexFunc(owned, isStable)
+	var writes []Write
+	for _, rs := range owned {
+		newer := stable < 0 || !rs.CreationTimestamp.Before(&owned[stable].CreationTimestamp)
+		rival := sameTemplate(&rs.Spec.Template, &d.Spec.Template) || (newer && *d.Spec.Replicas == 0)
+		if rival && isEmpty(rs) && !isStable(rs) && rs.Name != h.releaseName(d) {
+			writes = append(writes, Write{Old: rs})
+		}
+	}
+	// The history limit may have cost the stable ReplicaSet, and a paused Deployment makes none.
+	if len(owned) == 0 && *d.Spec.Replicas > 0 && d.Status.Replicas == 0 && d.Status.ObservedGeneration >= d.Generation {
+		hash := revisionHash(d, "stable/"+strconv.FormatInt(h.Generation, 10))
+		writes = append(writes, Write{New: newReplicaSet(d, &h.Stable, hash, *d.Spec.Replicas)})
+	}
+	return writes
+}
+
+func (f *Facts) newRelease(d *appsv1.Deployment, h *hold) *v1alpha1.GrayRelease {
+	var stableHash string
+	if rs := largestOf(f.owned(d)); rs != nil && sameVersion(&rs.Spec.Template, &h.Stable) {
+		stableHash = rs.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	}
+	plan := f.Context.Spec.Release.ReleasePlan.DeepCopy()
+	plan.Steps = Steps(plan)
+	return &v1alpha1.GrayRelease{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: h.releaseName(d), Namespace: d.Namespace,
+			Labels:          map[string]string{v1alpha1.LabelContext: f.Name},
+			Annotations:     map[string]string{v1alpha1.AnnotationTraceparent: string(tracing.Derive(string(d.UID), strconv.FormatInt(h.Generation, 10)))},
+			OwnerReferences: []metav1.OwnerReference{controlledBy(f.Context, contextKind)},
+			Finalizers:      []string{v1alpha1.FinalizerRelease},
+		},
+		Spec: v1alpha1.GrayReleaseSpec{
+			Context: f.Name, Deployment: d.Name, DeploymentGeneration: h.Generation, ReleasePlan: *plan,
+			Candidate: newRevision(&d.Spec.Template, h.hash(d)), Stable: new(newRevision(&h.Stable, stableHash)),
+		},
+	}
+}
+
+// prune deletes the oldest finished releases. It spares the latest promoted one, which knows what an undo is.
+func (f *Facts) prune(d *appsv1.Deployment) []Write {
+	finished := slices.DeleteFunc(f.history(d.Name), func(r *v1alpha1.GrayRelease) bool {
+		return r.Status.Stage != v1alpha1.StageDone || r.DeletionTimestamp != nil
+	})
+	limit, spared := int(cmp.Or(f.Context.Spec.Release.HistoryLimit, defaultHistoryLimit)), slices.IndexFunc(finished, promoted)
+	var writes []Write
+	for i := limit; i < len(finished); i++ {
+		if i != spared {
+			writes = append(writes, Write{Old: finished[i]})
+		}
+	}
+	return writes
+}
+
+// Trace returns a release's trace.
+func Trace(release *v1alpha1.GrayRelease) tracing.Parent {
+	return cmp.Or(tracing.Of(release), tracing.Derive(string(release.UID)))
+}
