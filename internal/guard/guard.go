@@ -3,15 +3,35 @@ package guard
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/scrape"
+	"github.com/usc-scheduler/usc/internal/verdict"
+)
+
+const (
+	// fullSpeedReleases can be read at verdict.Interval. More share the same number of readings a second.
+	fullSpeedReleases = 16
+	maxReadings       = 1024
+)
+
+// The reasons of evidence, beside those of package verdict.
+const (
+	ReasonNoReadyPods  = "NoReadyPods"
+	ReasonUnreadable   = "CountersUnreadable"
+	ReasonCheckFailed  = "CheckFailed"
+	ReasonCheckWaiting = "CheckWaiting"
 )
 
 // Target is a release as it stands now. The guard copies what it needs.
@@ -21,7 +41,7 @@ type Target struct {
 	// Step is the step whose traffic the candidate has, or 0 before the first. Evidence for a Pass
 	// starts afresh with each step; evidence for a Fail carries over.
 	Step int32
-	// Service is the name of the Service whose calls count.
+	// Service is the Service's name, for checks.
 	Service string
 	// Candidate and Stable are all pods of each side, ready or not.
 	Candidate, Stable []*corev1.Pod
@@ -30,10 +50,17 @@ type Target struct {
 // Guard is a manager Runnable that runs on the leader. It keeps nothing across restarts: a new
 // leader gathers its evidence anew, so a Fail must be stored by whoever acts on it.
 type Guard struct {
-	changes chan event.GenericEvent
+	scraper    *scrape.Scraper
+	prometheus *prometheus
+	changes    chan event.GenericEvent
+	// slots bounds the readings in flight over all releases.
+	slots chan struct{}
 
+	// ctx is the parent of all watches, which may begin before Start does.
+	ctx     context.Context
+	stop    context.CancelFunc
 	mu      sync.Mutex
-	watches map[client.ObjectKey]v1alpha1.Evidence
+	watches map[client.ObjectKey]*watch
 }
 
 // Options configure a Guard.
@@ -43,13 +70,22 @@ type Options struct {
 }
 
 // New returns a Guard, to be added to a manager.
-func New(Options) (*Guard, error) {
-	return &Guard{changes: make(chan event.GenericEvent), watches: map[client.ObjectKey]v1alpha1.Evidence{}}, nil
+func New(options Options) (*Guard, error) {
+	prometheus, err := newPrometheus(options.PrometheusURL)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	return &Guard{
+		scraper: scrape.New(), prometheus: prometheus, changes: make(chan event.GenericEvent), slots: make(chan struct{}, maxReadings),
+		ctx: ctx, stop: stop, watches: map[client.ObjectKey]*watch{},
+	}, nil
 }
 
-// Start runs until ctx ends.
+// Start runs until ctx ends, and then ends all watches.
 func (g *Guard) Start(ctx context.Context) error {
 	<-ctx.Done()
+	g.stop()
 	return nil
 }
 
@@ -62,10 +98,24 @@ func (g *Guard) Source(h handler.EventHandler) source.Source { return source.Cha
 // restarts and late faults count too. A Fail stays until Forget or a new UID. Between changes of
 // verdict or reason the evidence changes only every few seconds, so it can be copied into the status.
 func (g *Guard) Watch(target Target) v1alpha1.Evidence {
+	target.Release = target.Release.DeepCopy()
+	target.Candidate, target.Stable = essentials(target.Candidate), essentials(target.Stable)
+	key := client.ObjectKeyFromObject(target.Release)
+
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	evidence := v1alpha1.Evidence{Verdict: v1alpha1.VerdictNotEnoughData, Reason: "TooFewCalls", Message: "no calls have been counted"}
-	g.watches[client.ObjectKeyFromObject(target.Release)] = evidence
+	w := g.watches[key]
+	if w != nil && w.isOf(target.Release) {
+		return w.update(target)
+	}
+	if w != nil {
+		w.stop()
+	}
+	ctx, stop := context.WithCancel(g.ctx)
+	w = newWatch(g, target, stop)
+	g.watches[key] = w
+	evidence := w.update(target)
+	go w.run(ctx)
 	return evidence
 }
 
@@ -73,5 +123,28 @@ func (g *Guard) Watch(target Target) v1alpha1.Evidence {
 func (g *Guard) Forget(release client.ObjectKey) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	delete(g.watches, release)
+	if w := g.watches[release]; w != nil {
+		w.stop()
+		delete(g.watches, release)
+	}
+}
+
+// interval is the time between a release's rounds, which grows when many releases run at once.
+func (g *Guard) interval() time.Duration {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return max(verdict.Interval, verdict.Interval*time.Duration(len(g.watches))/fullSpeedReleases)
+}
+
+// essentials copies the parts of pods that the guard reads, in the order of their names.
+func essentials(pods []*corev1.Pod) []*corev1.Pod {
+	copies := make([]*corev1.Pod, len(pods))
+	for i, pod := range pods {
+		copies[i] = &corev1.Pod{Status: *pod.Status.DeepCopy(), ObjectMeta: metav1.ObjectMeta{
+			Name: pod.Name, UID: pod.UID, DeletionTimestamp: pod.DeletionTimestamp.DeepCopy(),
+			Labels: map[string]string{v1alpha1.LabelUnit: pod.Labels[v1alpha1.LabelUnit]},
+		}}
+	}
+	slices.SortFunc(copies, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
+	return copies
 }

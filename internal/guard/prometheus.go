@@ -1,0 +1,90 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/model"
+	"golang.org/x/time/rate"
+
+	"github.com/usc-scheduler/usc/internal/scrape"
+)
+
+const (
+	// queriesPerSecond is shared by all releases.
+	queriesPerSecond = 20
+	queryTimeout     = 10 * time.Second
+	maxResult        = 1 << 20
+)
+
+type prometheus struct {
+	// api is nil when the chart names no Prometheus.
+	api     promv1.API
+	limiter *rate.Limiter
+}
+
+func newPrometheus(address string) (*prometheus, error) {
+	if address == "" {
+		return &prometheus{}, nil
+	}
+	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+		return nil, errors.New("it is not an http or https URL")
+	}
+	httpClient := scrape.NewClient(queryTimeout + time.Second)
+	httpClient.Transport = boundedBodies{httpClient.Transport}
+	client, err := api.NewClient(api.Config{Address: address, Client: httpClient})
+	if err != nil {
+		return nil, err
+	}
+	return &prometheus{api: promv1.NewAPI(client), limiter: rate.NewLimiter(queriesPerSecond, queriesPerSecond)}, nil
+}
+
+// query returns the value of each series in an instant query's result.
+func (p *prometheus) query(ctx context.Context, query string) ([]float64, error) {
+	if p.api == nil {
+		return nil, errors.New("USC's chart names no Prometheus in prometheus.url")
+	}
+	if err := p.limiter.Wait(ctx); err != nil {
+		return nil, err
+	}
+	result, _, err := p.api.Query(ctx, query, time.Time{}, promv1.WithTimeout(queryTimeout))
+	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
+		return nil, fmt.Errorf("its result is longer than %d MiB; aggregate it", maxResult>>20)
+	}
+	if failure, quotesURL := errors.AsType[*url.Error](err); quotesURL {
+		return nil, fmt.Errorf("asking Prometheus: %w", failure.Err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	switch result := result.(type) {
+	case *model.Scalar:
+		return []float64{float64(result.Value)}, nil
+	case model.Vector:
+		values := make([]float64, len(result))
+		for i, sample := range result {
+			if sample.Histogram != nil {
+				return nil, errors.New("its result is a histogram, not a number")
+			}
+			values[i] = float64(sample.Value)
+		}
+		return values, nil
+	}
+	return nil, errors.New("its result is neither a scalar nor an instant vector")
+}
+
+type boundedBodies struct{ http.RoundTripper }
+
+func (b boundedBodies) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := b.RoundTripper.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxResult)
+	}
+	return response, err
+}

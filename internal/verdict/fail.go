@@ -1,0 +1,135 @@
+package verdict
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+)
+
+const (
+	// One user's retries may fail this many calls a second, and this many in all.
+	retriesPerSecond, retriesInAll = 10, 30
+	// A blip may fail this share of the candidate's calls for this long.
+	blipShare, blipLength = 0.1, 5 * time.Second
+	// One pod may fail any number of calls for this long: a second, and the rounds at its two ends.
+	stallLength = time.Second + 2*Interval
+
+	// failingRounds must have errors, so that stable has had time to show an outage too.
+	failingRounds = 3
+	// briefFactor is how many times stable's error rate a fault shorter than a blip must have.
+	briefFactor = 4
+	// deviations is how far ordinary errors may stray from their expected number.
+	deviations = 4
+	// usualCalls is the number of stable calls from which its usual error rate is taken.
+	usualCalls = 10_000
+)
+
+// findFault looks for a window, of any length and ending now, in which the candidate's errors have no
+// innocent explanation. So a late fault isn't diluted by the healthy calls before it.
+func (j *Judge) findFault() *v1alpha1.Evidence {
+	for window := range j.history.windows() {
+		length := j.now - window.from
+		if window.failing < failingRounds || float64(window.candidate.Errors) <= window.expected+burst(window, length) {
+			continue // Most windows end here, cheaply.
+		}
+		if s := j.suspect(window, length); s.beyondLimit() && s.beyondBurst() && s.beyondStall() && s.beyondOutage() {
+			return s.evidence()
+		}
+	}
+	return nil
+}
+
+// retries is the most calls that one user may fail in a time.
+func retries(length time.Duration) float64 {
+	return min(retriesPerSecond*math.Ceil(length.Seconds()), retriesInAll)
+}
+
+// burst is the most errors that one user or one blip may cause in a window.
+func burst(window *span, length time.Duration) float64 {
+	return max(retries(length), blipShare*float64(window.candidate.Calls)*min(1, blipLength.Seconds()/length.Seconds()))
+}
+
+// suspect is a window with many candidate errors.
+type suspect struct {
+	*span
+	judge  *Judge
+	length time.Duration
+	// usual is the stable calls of this window and of enough time before it.
+	usual Counts
+	// baseline is the error rate that a candidate as good as stable might have had.
+	baseline float64
+	// ordinary is the most errors that it would have had, without any burst.
+	ordinary float64
+}
+
+func (j *Judge) suspect(window *span, length time.Duration) suspect {
+	s := suspect{span: window, judge: j, length: length, usual: j.usualStable(window.from - 2*time.Second)}
+	calls := float64(window.candidate.Calls)
+	s.baseline = max(window.expected/calls, window.stable.rate(), s.usual.rate())
+	// Errors come in clumps, so they vary more than independent calls would, and more so over longer times.
+	clump := retries(length) / 4
+	// Stable may just have been lucky, by one clump.
+	expected := calls * min(1, s.baseline+clump/float64(max(s.usual.Calls, window.candidate.Calls)))
+	s.ordinary = calls*s.baseline + deviations*math.Sqrt(clump*expected)
+	return s
+}
+
+// usualStable returns the stable calls since a time, or since earlier if those are few. Where stable
+// has had next to no traffic, as at weight 100, its pods' lifetime counts stand in.
+func (j *Judge) usualStable(since time.Duration) Counts {
+	usual := j.history.shortest(func(w *span) bool { return w.from <= since && w.stable.Calls >= usualCalls }).stable
+	if usual.Calls < fewCalls {
+		return usual.plus(j.stableLifetime)
+	}
+	return usual
+}
+
+// beyondLimit says that the rate is above what the release allows.
+func (s suspect) beyondLimit() bool {
+	allowed := s.judge.limits.allowed(s.baseline)
+	if s.usual.Calls == 0 {
+		allowed = s.judge.limits.MaxRate // There is nothing to compare with.
+	}
+	return s.candidate.evidenceAbove(allowed) >= convincing
+}
+
+// beyondBurst says that ordinary errors and one burst together are too few.
+func (s suspect) beyondBurst() bool {
+	return float64(s.candidate.Errors) > s.ordinary+burst(s.span, s.length)
+}
+
+// beyondStall says that too many errors remain without the worst moment of the worst pod.
+func (s suspect) beyondStall() bool {
+	others := retries(s.length)
+	if s.length <= time.Second {
+		others = retriesPerSecond / 4 // A stall and a user's retries seldom fall in the same second.
+	}
+	return float64(s.candidate.Errors-s.stall) > s.ordinary+others
+}
+
+// beyondOutage says that stable did clearly better at the same time, if it had traffic to show that.
+func (s suspect) beyondOutage() bool {
+	if s.length < blipLength && s.candidate.rate() < briefFactor*max(s.baseline, s.judge.stableNow) {
+		return false // Pods meet an outage at slightly different times.
+	}
+	// Stable's silence counts only after a while, as its readings may just be late.
+	lately := s.judge.history.shortest(func(w *span) bool { return w.from <= min(s.from, s.judge.now-2*time.Second) })
+	if idle := lately.stable.Calls*100 < lately.candidate.Calls; idle {
+		return true
+	}
+	return evidenceWorse(s.candidate, s.stable) >= 0.8*retries(s.length)
+}
+
+func (s suspect) evidence() *v1alpha1.Evidence {
+	stable, when := s.stable, "stable"
+	if stable.Calls == 0 {
+		stable, when = s.usual, "earlier, stable"
+	}
+	return &v1alpha1.Evidence{
+		Verdict: v1alpha1.VerdictFail, Reason: ReasonErrorRate, Candidate: s.candidate.api(), Stable: stable.api(),
+		Message: fmt.Sprintf("the candidate failed %s in %s, where %s is allowed; %s failed %s",
+			s.candidate, s.length.Round(Interval), percent(s.judge.limits.allowed(s.baseline)), when, stable),
+	}
+}
