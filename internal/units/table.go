@@ -2,6 +2,7 @@
 package units
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -117,4 +118,22 @@ func newTable(key *v1alpha1.Key) *Table {
 		t.Owners = slices.Repeat([]int{None}, t.Space.Buckets())
 	}
 	return t
+}
+
+// Buckets returns a unit's buckets that are moving, or those that aren't.
+func (t *Table) Buckets(unit int, moving bool) []int {
+	return slices.DeleteFunc(t.bucketsOf(unit), func(bucket int) bool { return slices.Contains(t.Moving.Buckets, bucket) != moving })
+}
+
+// SingleKeys returns the sorted keys of a unit that don't go with their bucket: those that are moving
+// on their own, or the listed ones that aren't moving.
+func (t *Table) SingleKeys(unit int, moving bool) []string {
+	keys := slices.Clone(t.Moving.Keys)
+	if !moving {
+		keys = slices.DeleteFunc(slices.Sorted(maps.Keys(t.Listed)), func(key string) bool {
+			_, found := slices.BinarySearch(t.Moving.Keys, key)
+			return found
+		})
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { return t.OfKey(key) != unit })
 }
