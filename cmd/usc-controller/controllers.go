@@ -3,13 +3,17 @@ package main
 import (
 	"context"
 
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/controllers/placement"
 	"github.com/usc-scheduler/usc/controllers/release"
+	"github.com/usc-scheduler/usc/controllers/routing"
+	"github.com/usc-scheduler/usc/controllers/units"
 	"github.com/usc-scheduler/usc/internal/gate"
 	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/mesh/istio"
 	"github.com/usc-scheduler/usc/internal/rollout"
 	"github.com/usc-scheduler/usc/internal/status"
 )
@@ -30,7 +34,16 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, resolver *lookup.Reso
 			}).Setup(ctx, mgr)
 		},
 
-		// routing
+		"routing": func(c client.Client, w status.Writer) error {
+			return (&routing.Reconciler{
+				Client: c, Live: mgr.GetAPIReader(), Status: w, Resolver: resolver, Clock: clock.RealClock{}, Delay: opts.propagationDelay,
+				Mesh: &istio.Mesh{Client: c, RootNamespace: opts.meshRootNamespace, Domain: opts.clusterDomain},
+			}).Setup(ctx, mgr)
+		},
+
+		"units": func(c client.Client, w status.Writer) error {
+			return (&units.Reconciler{Client: c, Events: w.Events, Clock: clock.RealClock{}, Delay: opts.propagationDelay}).Setup(mgr)
+		},
 	}
 	for name, setup := range setups {
 		own, err := newClient(mgr)

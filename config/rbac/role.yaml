@@ -8,6 +8,7 @@ rules:
   - ""
   resources:
   - nodes
+  - services
   verbs:
   - get
   - list
@@ -62,12 +63,32 @@ rules:
   - list
   - watch
 - apiGroups:
+  - discovery.k8s.io
+  resources:
+  - endpointslices
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - events.k8s.io
   resources:
   - events
   verbs:
   - create
   - patch
+- apiGroups:
+  - networking.istio.io
+  resources:
+  - destinationrules
+  - virtualservices
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+  - watch
 - apiGroups:
   - usc.io
   resources:
@@ -99,8 +120,22 @@ rules:
   - usc.io
   resources:
   - schedulingcontexts
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - usc.io
+  resources:
   - unitmaps
   verbs:
   - get
   - list
   - watch
+- apiGroups:
+  - usc.io
+  resources:
+  - unitmaps/status
+  verbs:
+  - update

@@ -129,3 +129,18 @@ func EnqueueJoined() handler.EventHandler {
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
 	})
 }
+
+// EnqueueHosted wakes the contexts that have pods on a changed node.
+func EnqueueHosted(reader client.Reader) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
+		var pods corev1.PodList
+		if err := reader.List(ctx, &pods, client.MatchingFields{ByNode: node.GetName()}, client.UnsafeDisableDeepCopy); err != nil {
+			log.FromContext(ctx).Error(err, "Dropped an event", "node", node.GetName())
+		}
+		requests := make([]reconcile.Request, len(pods.Items))
+		for i := range pods.Items {
+			requests[i].Namespace, requests[i].Name = pods.Items[i].Namespace, pods.Items[i].Labels[v1alpha1.LabelContext]
+		}
+		return requests
+	})
+}

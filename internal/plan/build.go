@@ -62,7 +62,7 @@ func Build(facts Facts, applied Applied, now time.Time) Plan {
 // rememberRoutes applies the dead band, and notes which subsets have left the routes.
 func (b *builder) rememberRoutes() {
 	memory := &b.plan.Memory
-	commanded := memory.UnitRevision != b.before.UnitRevision || !slices.Equal(memory.Splits, b.before.Splits)
+	commanded := memory.UnitRevision != b.before.UnitRevision || !slices.EqualFunc(memory.Splits, b.before.Splits, EnforcedSplit.Equal)
 	memory.Routes = map[string][]Destination{}
 	for i := range b.plan.Routes {
 		route := &b.plan.Routes[i]

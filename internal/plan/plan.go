@@ -98,6 +98,22 @@ type EnforcedSplit struct {
 	UID string `json:"uid"`
 }
 
+// Split returns what the routes make of a release, or the zero value.
+func (m *Memory) Split(uid string) EnforcedSplit {
+	for _, split := range m.Splits {
+		if split.UID == uid {
+			return split
+		}
+	}
+	return EnforcedSplit{}
+}
+
+// Equal reports whether two answers are the same, whatever their time.
+func (s EnforcedSplit) Equal(other EnforcedSplit) bool {
+	s.Since = other.Since
+	return s == other
+}
+
 // Status is what a plan has to report.
 type Status struct {
 	Units []v1alpha1.UnitCapacity

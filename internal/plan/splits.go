@@ -115,16 +115,12 @@ func (b *builder) answerSplits() {
 		if split == b.active {
 			answer.Permille, answer.Closed = b.leastShare, !b.candidateRouted
 		}
-		old := slices.IndexFunc(b.before.Splits, func(old EnforcedSplit) bool { return old.UID == split.UID })
-		if old < 0 {
-			b.plan.Urgent = b.plan.Urgent || slices.ContainsFunc(b.Pods, split.claims)
-		} else {
-			before := b.before.Splits[old]
-			if before.Serial == answer.Serial && before.Closed == answer.Closed {
-				answer.Since = before.Since
-			}
-			b.plan.Urgent = b.plan.Urgent || answer.Permille < before.Permille
+		before := b.before.Split(split.UID)
+		if before.UID != "" && before.Serial == answer.Serial && before.Closed == answer.Closed {
+			answer.Since = before.Since
 		}
+		newlyPinned := before.UID == "" && slices.ContainsFunc(b.Pods, split.claims)
+		b.plan.Urgent = b.plan.Urgent || newlyPinned || answer.Permille < before.Permille
 		b.plan.Memory.Splits = append(b.plan.Memory.Splits, answer)
 	}
 }

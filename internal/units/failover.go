@@ -14,8 +14,29 @@ const (
 	defaultFailbackAfter = 10 * time.Minute
 )
 
-// Nodes counts a unit's nodes.
+// NodeState is what a node says about its unit.
+type NodeState int
+
+// The node states. A node in transit is joining or leaving on purpose, and says nothing.
+const (
+	NodeInTransit NodeState = iota
+	NodeReady
+	NodeFailed
+)
+
+// Nodes counts a unit's nodes, without those in transit.
 type Nodes struct{ Ready, Total int }
+
+// With counts one more node.
+func (n Nodes) With(state NodeState) Nodes {
+	if state == NodeReady {
+		n.Ready++
+	}
+	if state != NodeInTransit {
+		n.Total++
+	}
+	return n
+}
 
 // down has a gap between its two thresholds, so that a unit near one of them doesn't flap.
 func (n Nodes) down(failedOver bool) bool {

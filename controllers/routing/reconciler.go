@@ -1,0 +1,131 @@
+// Package routing is the one writer of a service's routes.
+package routing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/mesh/istio"
+	"github.com/usc-scheduler/usc/internal/pacer"
+	"github.com/usc-scheduler/usc/internal/plan"
+	"github.com/usc-scheduler/usc/internal/status"
+	"github.com/usc-scheduler/usc/internal/tracing"
+)
+
+// finalizer keeps a context until its routes have been taken away in order.
+const finalizer = "usc.io/routes"
+
+// Reconciler keeps each context's routes equal to its plan.
+type Reconciler struct {
+	Client client.Client
+	// Live reads past the cache, which holds only the pods that opted in.
+	Live     client.Reader
+	Resolver *lookup.Resolver
+	Mesh     *istio.Mesh
+	Status   status.Writer
+	Clock    clock.PassiveClock
+	// Delay is the longest that a route may take to reach every proxy.
+	Delay time.Duration
+
+	pacer pacer.Pacer
+	watch *meshWatch
+}
+
+// Reconcile moves a context's routes one safe step.
+func (r *Reconciler) Reconcile(ctx context.Context, sc *v1alpha1.SchedulingContext) (ctrl.Result, error) {
+	wanted := sc.Spec.Traffic != nil && sc.DeletionTimestamp == nil
+	if !wanted && !controllerutil.ContainsFinalizer(sc, finalizer) {
+		return ctrl.Result{}, r.forget(ctx, sc)
+	}
+	if err := r.watch.start(ctx, r.Clock.Now()); errors.Is(err, errNoMesh) {
+		if !wanted {
+			return ctrl.Result{}, r.forget(ctx, sc)
+		}
+		return ctrl.Result{RequeueAfter: meshPoll}, r.reportBlocked(ctx, sc, "MeshNotInstalled", "spec.traffic needs Istio, but "+err.Error())
+	} else if err != nil {
+		return ctrl.Result{}, fmt.Errorf("watching the mesh: %w", err)
+	}
+
+	state, err := r.Mesh.Read(ctx, sc)
+	if err != nil {
+		return ctrl.Result{}, fmt.Errorf("reading routes: %w", err)
+	}
+	seen, err := r.observe(ctx, sc, state)
+	switch {
+	case err != nil:
+		return ctrl.Result{}, fmt.Errorf("reading facts: %w", err)
+	case wanted && state.Service == sc.ServiceName():
+		return r.route(ctx, sc, state, seen)
+	case len(seen.Splits) == 0:
+		return r.remove(ctx, sc, state, seen)
+	}
+	// A release drains first. No event tells of the old Service's endpoints any more.
+	_, err = r.route(ctx, sc, state, seen)
+	return ctrl.Result{RequeueAfter: time.Second}, err
+}
+
+func (r *Reconciler) route(ctx context.Context, sc *v1alpha1.SchedulingContext, state *istio.State, seen *observation) (ctrl.Result, error) {
+	if seen.blocked != nil {
+		return ctrl.Result{}, r.reportBlocked(ctx, sc, seen.blocked.Reason, seen.blocked.Message)
+	}
+	if sc.DeletionTimestamp == nil {
+		if err := r.editFinalizers(ctx, sc, controllerutil.AddFinalizer); err != nil {
+			return r.writeFailed(ctx, sc, err)
+		}
+	}
+
+	next := plan.Build(seen.Facts, state.Applied, r.Clock.Now())
+	trace := state.Trace
+	if changes := state.Changes(&next, seen.gatewayPort); !changes.Empty() {
+		trace = seen.cause(sc, state.Applied.Memory, next.Memory)
+		if wait, err := r.write(ctx, changes, next.Urgent, trace); err != nil {
+			return r.writeFailed(ctx, sc, err)
+		} else if wait > 0 {
+			return ctrl.Result{RequeueAfter: wait}, nil
+		}
+	}
+	return ctrl.Result{RequeueAfter: next.RecheckIn}, r.report(ctx, sc, seen, &next, trace)
+}
+
+// write makes the changes, or returns how long to wait. Nothing is kept meanwhile, as a rollback may outdate them.
+func (r *Reconciler) write(ctx context.Context, changes *istio.Changes, urgent bool, trace tracing.Parent) (time.Duration, error) {
+	urgent = urgent || changes.Urgent
+	if wait := r.pacer.Admit(urgent, r.Clock.Now()); wait > 0 {
+		return wait, nil
+	}
+	err := changes.Write(ctx, trace)
+	r.pacer.Done(r.Clock.Now())
+	if err == nil {
+		ctrl.LoggerFrom(ctx).Info("Wrote routes", "urgent", urgent, "trace-id", trace.ID())
+	}
+	return 0, err
+}
+
+// writeFailed reports a refusal. Other failures pass, and a retry is enough.
+func (r *Reconciler) writeFailed(ctx context.Context, sc *v1alpha1.SchedulingContext, err error) (ctrl.Result, error) {
+	switch {
+	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err):
+		return ctrl.Result{RequeueAfter: 10 * time.Millisecond}, nil
+	case apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err):
+		return ctrl.Result{}, errors.Join(err, r.reportBlocked(ctx, sc, "WriteRefused", err.Error()))
+	}
+	return ctrl.Result{}, err
+}
+
+func (r *Reconciler) editFinalizers(ctx context.Context, sc *v1alpha1.SchedulingContext, edit func(client.Object, string) bool) error {
+	patch := client.MergeFromWithOptions(sc.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	if !edit(sc, finalizer) {
+		return nil
+	}
+	return r.Client.Patch(ctx, sc, patch)
+}

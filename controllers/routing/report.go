@@ -1,0 +1,65 @@
+package routing
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/plan"
+	"github.com/usc-scheduler/usc/internal/status"
+	"github.com/usc-scheduler/usc/internal/tracing"
+)
+
+// report describes a plan that has been written.
+func (r *Reconciler) report(ctx context.Context, sc *v1alpha1.SchedulingContext, seen *observation, written *plan.Plan, trace tracing.Parent) error {
+	traffic := &v1alpha1.TrafficStatus{
+		Traceparent: string(trace), Units: written.Status.Units,
+		UnitRevision: written.Memory.UnitRevision, ReleasedScores: written.Status.ReleasedScores,
+	}
+	for _, split := range written.Memory.Splits {
+		traffic.Splits = append(traffic.Splits, split.AppliedSplit)
+	}
+	return r.Status.Write(ctx, sc, status.Report{
+		Conditions: []metav1.Condition{routed(sc, seen, written)},
+		Fields:     func(s *v1alpha1.SchedulingContextStatus) { s.Traffic = traffic },
+		Trace:      trace,
+	})
+}
+
+func routed(sc *v1alpha1.SchedulingContext, seen *observation, written *plan.Plan) metav1.Condition {
+	const conditionType = v1alpha1.ConditionRouted
+	emptyUnits := strings.Join(written.Status.EmptyUnits, ", ")
+	unitsWait := seen.UnitMap != written.Memory.UnitMap
+	switch {
+	case seen.conflict != nil:
+		return status.False(conditionType, seen.conflict.Reason, seen.conflict.Message)
+	case unitsWait && seen.Units == nil:
+		return status.False(conditionType, "UnitMapNotInForce", fmt.Sprintf("Calls ignore units until UnitMap %q exists and is in force", seen.UnitMap))
+	case unitsWait && emptyUnits != "":
+		return status.False(conditionType, "UnitWithoutPods", "Calls ignore units until each has a ready pod, and there is none in "+emptyUnits+". Scale the workload up or restart it")
+	// Later waits hold back only a top-up or a release's start, and aren't worth unsettling Ready.
+	case unitsWait || written.Status.Waiting && !meta.IsStatusConditionTrue(sc.Status.Conditions, conditionType):
+		return status.Unknown(conditionType, "Propagating", "New subsets are on their way to the proxies")
+	case emptyUnits != "":
+		return status.True(conditionType, "UnitWithoutPods", "Callers get the plan, but the users of "+emptyUnits+" have no ready pod there. Scale the workload up, or drain the unit")
+	case len(seen.otherPorts) > 0:
+		return status.True(conditionType, "HTTPPortsOnly", fmt.Sprintf("Callers get the plan, except on the ports %v. They aren't HTTP, so their connections spread evenly over all ready pods, a candidate's too", seen.otherPorts))
+	}
+	return status.True(conditionType, "Routed", "Callers get the plan")
+}
+
+func (r *Reconciler) reportBlocked(ctx context.Context, sc *v1alpha1.SchedulingContext, reason, message string) error {
+	return r.reportOnly(ctx, sc, status.False(v1alpha1.ConditionRouted, reason, message))
+}
+
+// reportOnly reports a condition, and that no plan is acknowledged.
+func (r *Reconciler) reportOnly(ctx context.Context, sc *v1alpha1.SchedulingContext, condition metav1.Condition) error {
+	return r.Status.Write(ctx, sc, status.Report{
+		Conditions: []metav1.Condition{condition},
+		Fields:     func(s *v1alpha1.SchedulingContextStatus) { s.Traffic = nil },
+	})
+}

@@ -1,0 +1,121 @@
+package istio
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	networking "istio.io/api/networking/v1alpha3"
+	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
+
+	"github.com/usc-scheduler/usc/internal/plan"
+)
+
+// Needs is what a context's routes may come to match on.
+type Needs struct {
+	// Matches is true if they may match at all, and Methods if on the method, as a fence or a mirror does.
+	Matches, Methods bool
+	// Headers are the lower-case names of the headers, with "cookie" for any cookie.
+	Headers []string
+}
+
+// Conflict returns the worst thing that keeps callers from getting the plan, or nil.
+func (s *State) Conflict(needs Needs) *Conflict {
+	if conflict := s.hidingRule(); conflict != nil {
+		return conflict
+	}
+	for _, vs := range s.services {
+		if edit := s.editToDelegate(vs, needs); edit != "" {
+			return &Conflict{Reason: "BypassedByVirtualService", Hold: plan.NothingNew, Message: "VirtualService " + name(vs) + " " + edit}
+		}
+	}
+	return nil
+}
+
+func (s *State) editToDelegate(vs *istio.VirtualService, needs Needs) string {
+	delegate := fmt.Sprintf("`delegate: {name: %s, namespace: %s}`", s.delegateKey().Name, s.context.Namespace)
+	for i, route := range vs.Spec.Http {
+		toService := func(d *networking.HTTPRouteDestination) bool {
+			return s.mesh.qualify(d.GetDestination().GetHost(), vs.Namespace) == s.host
+		}
+		direct := slices.ContainsFunc(route.Route, toService)
+		if direct && len(vs.Spec.Hosts) == 0 {
+			return fmt.Sprintf("is a delegate that sends calls straight to %s, and delegates go one level deep. Move its spec.http[%d] to its root, with %s in place of `route`", s.host, i, delegate)
+		}
+		if direct {
+			return fmt.Sprintf("sends calls straight to %s. Replace spec.http[%d].route with %s; the route's matches, timeouts, retries and rewrites still apply", s.host, i, delegate)
+		}
+		for j, match := range route.Match {
+			if field := clash(match, needs); field != "" && s.delegates(vs, route) {
+				return fmt.Sprintf("has a match that Istio can't combine with USC's. Remove spec.http[%d].match[%d].%s", i, j, field)
+			}
+		}
+	}
+
+	switch claim := s.claim(vs); {
+	case claim == len(s.host) && !s.delegatesAnywhere(vs):
+		return fmt.Sprintf("routes %s without USC. Add a last route to its spec.http with %s", s.host, delegate)
+	case claim > 0 && claim < len(s.host) && !slices.ContainsFunc(s.services, s.routesEveryCaller):
+		return fmt.Sprintf("routes %s by a wildcard, which a route of USC's would hide. Add a VirtualService for that host, with a route that has %s", s.host, delegate)
+	}
+	return ""
+}
+
+// clash returns the field of a delegating route's match for which istiod would drop the delegate's routes.
+func clash(match *networking.HTTPMatchRequest, needs Needs) string {
+	switch {
+	case !needs.Matches:
+		return ""
+	case match.SourceNamespace != "":
+		return "sourceNamespace"
+	case match.IgnoreUriCase:
+		return "ignoreUriCase"
+	case match.Method != nil && needs.Methods:
+		return "method"
+	}
+	for _, header := range needs.Headers {
+		for written := range match.Headers {
+			if strings.EqualFold(written, header) {
+				return "headers." + written
+			}
+		}
+	}
+	return ""
+}
+
+// claim returns how closely a VirtualService's hosts fit the Service for sidecars, as reach does.
+func (s *State) claim(vs *istio.VirtualService) (closest int) {
+	for _, host := range meshHosts(vs) {
+		closest = max(closest, s.reach(host, vs.Namespace))
+	}
+	return closest
+}
+
+func (s *State) routesEveryCaller(vs *istio.VirtualService) bool {
+	return s.claim(vs) == len(s.host) && !restricted(vs.Spec.ExportTo)
+}
+
+// needsRoot reports whether some sidecars have no VirtualService for the host. One with an exportTo
+// outranks USC's root wherever it is visible, so the root doesn't hide it.
+func (s *State) needsRoot() bool {
+	return !slices.ContainsFunc(s.services, func(vs *istio.VirtualService) bool {
+		return s.routesEveryCaller(vs) || s.claim(vs) > 0 && s.claim(vs) < len(s.host)
+	})
+}
+
+func (s *State) delegates(vs *istio.VirtualService, route *networking.HTTPRoute) bool {
+	return route.Delegate.GetName() == s.delegateKey().Name && cmp.Or(route.Delegate.GetNamespace(), vs.Namespace) == s.context.Namespace
+}
+
+func (s *State) delegatesAnywhere(vs *istio.VirtualService) bool {
+	return slices.ContainsFunc(vs.Spec.Http, func(route *networking.HTTPRoute) bool { return s.delegates(vs, route) })
+}
+
+// Delegator returns the NAMESPACE/NAME of a team's VirtualService that needs USC's delegate, or "".
+func (s *State) Delegator() string {
+	if i := slices.IndexFunc(s.services, s.delegatesAnywhere); i >= 0 && s.delegate != nil {
+		return name(s.services[i])
+	}
+	return ""
+}
