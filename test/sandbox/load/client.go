@@ -107,11 +107,24 @@ func (c *Client) call(ctx context.Context, spec Spec, index int) Call {
 	}
 	var trailer metadata.MD
 	start := time.Now()
-	err := c.conn.Invoke(ctx, cmp.Or(spec.Method, Method), &emptypb.Empty{}, &emptypb.Empty{}, grpc.Trailer(&trailer))
+	invoke := func() error {
+		return c.conn.Invoke(ctx, cmp.Or(spec.Method, Method), &emptypb.Empty{}, &emptypb.Empty{}, grpc.Trailer(&trailer))
+	}
+	err := invoke()
+	for ; midUpdate(err) && ctx.Err() == nil; err = invoke() {
+		time.Sleep(time.Millisecond)
+	}
 	value := func(key string) string { return strings.Join(trailer[key], "") }
 	return Call{
 		Index: index, Start: start, Took: time.Since(start), Err: err,
 		Pod: value(workload.PodTrailer), Node: value(workload.NodeTrailer), Version: value(workload.VersionTrailer),
 		Injected: value(workload.InjectedTrailer) != "",
 	}
+}
+
+// midUpdate reports whether grpc-go dropped a call inside itself. Whoever writes a route, grpc-go
+// starts to use it an instant before it tells its balancer of a cluster that the route adds. A subset
+// that is missing or empty gives other errors.
+func midUpdate(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "unknown cluster selected for RPC")
 }
