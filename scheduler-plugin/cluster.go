@@ -25,29 +25,38 @@ const maxPools = 1024
 // pods and those of other schedulers, and has no ledger that a failed binding or a restart could spoil.
 // Only the scheduling cycle uses it.
 type cluster struct {
+	contexts    *Contexts
 	gpuResource corev1.ResourceName
 
-	// nodes is in the snapshot's order, by which the index knows them too.
-	nodes     []*node
+	// These are in the snapshot's order, by which the index and the packer know nodes too.
+	versions []version
+	nodes    []*node
+	room     []packing.Node
+	// scratch has room for every node, and saves a large allocation for each pod.
+	scratch []candidate
+
 	index     *nodeindex.Index
 	pools     *lru.Cache
 	revisions map[revision]*placed
+	packer    packing.Packer
+	observed  *lru.Cache
 }
 
-// node is a NodeInfo as of one generation.
-type node struct {
+// version is a NodeInfo as of one generation. The snapshot updates its NodeInfos in place.
+type version struct {
 	info       fwk.NodeInfo
 	generation int64
+}
 
-	object      *corev1.Node
-	allocatable packing.Resources
-	free        packing.Resources
+type node struct {
+	info   fwk.NodeInfo
+	object *corev1.Node
 	// used has default requests for containers without any, as the stock scorers do.
-	used packing.Resources
-	// discouraged is true with a PreferNoSchedule taint.
-	discouraged bool
+	used       packing.Resources
+	softTaints []corev1.Taint
 	// revisions has an item for each pod of a context, unless it is terminating.
 	revisions []revision
+	gpuPods   []types.UID
 }
 
 // revision identifies the pods that are spread together.
@@ -74,59 +83,67 @@ type placed struct {
 	byLocation map[v1alpha1.Location]int
 }
 
-func newCluster(gpuResource corev1.ResourceName) *cluster {
-	return &cluster{gpuResource: gpuResource, index: nodeindex.New(nil), pools: lru.New(maxPools), revisions: map[revision]*placed{}}
+func newCluster(contexts *Contexts, gpuResource corev1.ResourceName) *cluster {
+	return &cluster{
+		contexts: contexts, gpuResource: gpuResource, index: nodeindex.New(nil), revisions: map[revision]*placed{},
+		pools: lru.New(maxPools), observed: lru.New(maxObserved),
+	}
 }
 
 // sync catches up with the snapshot, reading only the nodes that changed.
 func (c *cluster) sync(infos []fwk.NodeInfo) {
-	relabelled := false
-	if !slices.EqualFunc(c.nodes, infos, func(n *node, info fwk.NodeInfo) bool { return n.info == info }) {
+	reindex := !slices.EqualFunc(c.versions, infos, func(v version, info fwk.NodeInfo) bool { return v.info == info })
+	if reindex {
 		c.reorder(infos)
-		relabelled = true
 	}
-	for _, n := range c.nodes {
-		if n.generation == n.info.GetGeneration() {
-			continue
+	for position, info := range infos {
+		if c.versions[position].generation != info.GetGeneration() {
+			n := c.nodes[position]
+			reindex = reindex || n.object != info.Node() && !maps.Equal(n.object.Labels, info.Node().Labels)
+			c.read(position)
 		}
-		before := n.object
-		c.read(n)
-		relabelled = relabelled || before != n.object && !maps.Equal(before.Labels, n.object.Labels)
 	}
-	if relabelled {
+	if reindex {
 		labels := make([]map[string]string, len(c.nodes))
-		for i, n := range c.nodes {
-			labels[i] = n.object.Labels
+		for position, n := range c.nodes {
+			labels[position] = n.object.Labels
 		}
 		c.index = nodeindex.New(labels)
 		c.pools.Clear()
 	}
 }
 
+// reorder follows the coming and going of nodes, and keeps what is known of those that stay.
 func (c *cluster) reorder(infos []fwk.NodeInfo) {
-	gone := make(map[fwk.NodeInfo]*node, len(c.nodes))
-	for _, n := range c.nodes {
-		gone[n.info] = n
+	versions, nodes, room := c.versions, c.nodes, c.room
+	unclaimed := make(map[fwk.NodeInfo]int, len(nodes))
+	for position, v := range versions {
+		unclaimed[v.info] = position
 	}
-	c.nodes = make([]*node, len(infos))
-	for i, info := range infos {
-		if c.nodes[i] = gone[info]; c.nodes[i] == nil {
-			c.nodes[i] = &node{info: info}
-			c.read(c.nodes[i])
+	c.versions, c.nodes, c.room = make([]version, len(infos)), make([]*node, len(infos)), make([]packing.Node, len(infos))
+	c.scratch = slices.Grow(c.scratch, len(infos))
+	for position, info := range infos {
+		if before, known := unclaimed[info]; known {
+			c.versions[position], c.nodes[position], c.room[position] = versions[before], nodes[before], room[before]
+			delete(unclaimed, info)
+			continue
 		}
-		delete(gone, info)
+		c.nodes[position] = &node{info: info}
+		c.read(position)
 	}
-	for _, n := range gone {
-		c.count(n, -1)
+	for _, position := range unclaimed {
+		c.count(nodes[position], -1)
 	}
 }
 
-func (c *cluster) read(n *node) {
+func (c *cluster) read(position int) {
+	n := c.nodes[position]
 	c.count(n, -1)
-	n.generation, n.object = n.info.GetGeneration(), n.info.Node()
-	n.allocatable, n.used = c.resources(n.info.GetAllocatable()), c.resources(n.info.GetNonZeroRequested())
-	n.free = n.allocatable.Minus(c.resources(n.info.GetRequested()))
-	n.discouraged = slices.ContainsFunc(n.object.Spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectPreferNoSchedule })
+	c.versions[position] = version{n.info, n.info.GetGeneration()}
+	allocatable := c.resources(n.info.GetAllocatable())
+	c.room[position] = packing.Node{Allocatable: allocatable, Free: allocatable.Minus(c.resources(n.info.GetRequested()))}
+	n.object, n.used = n.info.Node(), c.resources(n.info.GetNonZeroRequested())
+	n.softTaints = slices.DeleteFunc(slices.Clone(n.object.Spec.Taints), func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
 	n.revisions = n.revisions[:0]
 	for _, info := range n.info.GetPods() {
 		if pod := info.GetPod(); pod.Labels[v1alpha1.LabelContext] != "" && pod.DeletionTimestamp == nil {
@@ -134,10 +151,9 @@ func (c *cluster) read(n *node) {
 		}
 	}
 	c.count(n, +1)
-}
-
-func (c *cluster) resources(r fwk.Resource) packing.Resources {
-	return packing.Resources{MilliCPU: r.GetMilliCPU(), Memory: r.GetMemory(), GPUs: r.GetScalarResources()[c.gpuResource]}
+	if allocatable.GPUs > 0 {
+		c.observeRunning(n)
+	}
 }
 
 // count adds a node's pods to their revisions, or takes them away.

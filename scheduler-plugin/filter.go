@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -20,9 +19,9 @@ type cycle struct {
 	context *resolve.Resolved
 	// probing is true in the copy of the state on which PreFilter tries the other plugins.
 	probing bool
-	// shortlist is the nodes to choose from. It is nil if none can take the pod: then the framework
-	// tries all nodes, which gives each its reason and lets preemption work on the whole pool.
-	shortlist sets.Set[string]
+	// The shortlist is nil if no node can take the pod. Then the framework tries all nodes, which
+	// gives each its reason and lets preemption work on the whole pool.
+	choice
 }
 
 func (c *cycle) Clone() fwk.StateData { return c }
@@ -60,10 +59,19 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev
 	// A pod group is confined to nodes that PreFilter isn't told of.
 	if !state.IsPodGroupSchedulingCycle() {
 		p.cluster.sync(nodes)
-		c.shortlist = p.newSearch(ctx, state, pod, resolved).shortlist()
+		c.choice = p.choose(ctx, state, pod, resolved)
 	}
 	state.Write(Name, c)
 	return &fwk.PreFilterResult{NodeNames: c.shortlist}, nil
+}
+
+func (p *Plugin) choose(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, resolved *resolve.Resolved) choice {
+	s := search{cluster: p.cluster, pod: pod, context: resolved, request: p.cluster.request(pod), siblings: p.cluster.siblings(pod)}
+	p.cluster.observe(pod, s.request)
+	if s.probe = newProbe(ctx, p.handle, state, pod, resolved); s.probe == nil {
+		return choice{}
+	}
+	return s.run(ctx)
 }
 
 // PreFilterExtensions is nil, as no other pod changes what Filter says.
@@ -126,7 +134,7 @@ func refusal(context *resolve.Resolved, node *corev1.Node) *refused {
 func (r *refused) String() string {
 	switch {
 	case r.rule != nil:
-		return "node(s) failed the constraint " + r.rule.String()
+		return "node(s) failed the constraint (" + r.rule.String() + ")"
 	case r.drained != "":
 		return fmt.Sprintf("node(s) were in the drained unit %s", r.drained)
 	}

@@ -39,6 +39,8 @@ var (
 	_ fwk.PreFilterPlugin   = (*Plugin)(nil)
 	_ fwk.FilterPlugin      = (*Plugin)(nil)
 	_ fwk.PostFilterPlugin  = (*Plugin)(nil)
+	_ fwk.PreScorePlugin    = (*Plugin)(nil)
+	_ fwk.ScorePlugin       = (*Plugin)(nil)
 	_ fwk.EnqueueExtensions = (*Plugin)(nil)
 	_ fwk.SignPlugin        = (*Plugin)(nil)
 )
@@ -60,7 +62,7 @@ func Factory(contexts *Contexts) func(context.Context, runtime.Object, fwk.Handl
 		if err := contexts.connect(ctx, h, args.LabelAliases); err != nil {
 			return nil, err
 		}
-		return &Plugin{handle: h, contexts: contexts, cluster: newCluster(args.GPUResource)}, nil
+		return &Plugin{handle: h, contexts: contexts, cluster: newCluster(contexts, args.GPUResource)}, nil
 	}
 }
 

@@ -61,8 +61,8 @@ func (p *probe) feasible(ctx context.Context, candidates []candidate) []candidat
 }
 
 // firstFeasible probes ever larger batches, and returns the feasible candidates of the first that has any.
-func (p *probe) firstFeasible(ctx context.Context, candidates []candidate, batch int) []candidate {
-	for ; len(candidates) > 0; batch *= 4 {
+func (p *probe) firstFeasible(ctx context.Context, candidates []candidate) []candidate {
+	for batch := 1; len(candidates) > 0; batch *= 4 {
 		batch = min(batch, len(candidates))
 		if passed := p.feasible(ctx, candidates[:batch]); len(passed) > 0 {
 			return passed

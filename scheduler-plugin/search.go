@@ -2,19 +2,20 @@ package schedulerplugin
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	resourcehelper "k8s.io/component-helpers/resource"
-	fwk "k8s.io/kube-scheduler/framework"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
 
+	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/packing"
 	"github.com/usc-scheduler/usc/internal/resolve"
 )
 
 // search finds the shortlist of one pod.
 type search struct {
-	ctx      context.Context
 	cluster  *cluster
 	probe    *probe
 	pod      *corev1.Pod
@@ -23,38 +24,118 @@ type search struct {
 	siblings *placed
 }
 
+// choice is the nodes that the framework's scorers choose from.
+type choice struct {
+	shortlist sets.Set[string]
+	// scores is set if packing is one voice among the scorers.
+	scores map[string]int64
+}
+
+// candidate is a node with room for the pod. Ranks compare part by part, and the lower is better.
 type candidate struct {
 	node *node
+	rank [4]float64
 }
 
-func (p *Plugin) newSearch(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, context *resolve.Resolved) *search {
-	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-	gpus := requests[p.cluster.gpuResource]
-	return &search{
-		ctx: ctx, cluster: p.cluster, pod: pod, context: context,
-		probe:    newProbe(ctx, p.handle, state, pod, context),
-		request:  packing.Resources{MilliCPU: requests.Cpu().MilliValue(), Memory: requests.Memory().Value(), GPUs: gpus.Value()},
-		siblings: p.cluster.siblings(pod),
+func byRank(a, b candidate) int {
+	for i := range a.rank {
+		if a.rank[i] < b.rank[i] {
+			return -1
+		}
+		if a.rank[i] > b.rank[i] {
+			return 1
+		}
 	}
+	return 0
 }
 
-// shortlist returns nodes of the first tier that can take the pod, or nil if none can.
-func (s *search) shortlist() sets.Set[string] {
-	if s.probe == nil {
-		return nil
+// run returns nodes of the first tier that can take the pod, or none.
+func (s *search) run(ctx context.Context) choice {
+	inTier := s.spread
+	if s.context.Profile.Strategy == v1alpha1.StrategyPack {
+		s.cluster.survey()
+		inTier = s.pack
 	}
 	for _, tier := range s.cluster.pool(s.context).Tiers(s.siblings.byLocation) {
-		var candidates []candidate
-		names := sets.New[string]()
-		for _, zone := range tier.Zones {
-			for _, i := range zone {
-				candidates = append(candidates, candidate{node: s.cluster.nodes[i]})
-				names.Insert(s.cluster.nodes[i].object.Name)
-			}
-		}
-		if s.probe.firstFeasible(s.ctx, candidates, 1) != nil {
-			return names
+		if found := inTier(ctx, tier); found.shortlist != nil {
+			return found
 		}
 	}
-	return nil
+	return choice{}
+}
+
+// hasRoom spares the probe the nodes that are plainly full.
+func (s *search) hasRoom(node packing.Node) bool {
+	return (s.request.MilliCPU == 0 || s.request.MilliCPU <= node.Free.MilliCPU) &&
+		(s.request.Memory == 0 || s.request.Memory <= node.Free.Memory) &&
+		// A node that doesn't list the resource may still provide it through DRA.
+		(s.request.GPUs == 0 || s.request.GPUs <= node.Free.GPUs || node.Allocatable.GPUs == 0)
+}
+
+// best returns up to count of the best candidates that take the pod. It reorders candidates.
+func (s *search) best(ctx context.Context, candidates []candidate, count int) []candidate {
+	count = min(count, len(candidates))
+	if count == 0 {
+		return nil
+	}
+	// The first few nearly always pass, so the rest are sorted only if none does.
+	top, rest := candidates[:count], candidates[count:]
+	slices.SortFunc(top, byRank)
+	for i := range rest {
+		if byRank(rest[i], top[count-1]) < 0 {
+			rest[i], top[count-1] = top[count-1], rest[i]
+			slices.SortFunc(top, byRank)
+		}
+	}
+	if passed := s.probe.feasible(ctx, top); len(passed) > 0 {
+		return passed
+	}
+	slices.SortFunc(rest, byRank)
+	passed := s.probe.firstFeasible(ctx, rest)
+	return passed[:min(count, len(passed))]
+}
+
+// all returns the names of all candidates if one of them takes the pod.
+func (s *search) all(ctx context.Context, candidates []candidate) sets.Set[string] {
+	if s.probe.firstFeasible(ctx, candidates) == nil {
+		return nil
+	}
+	return names(candidates)
+}
+
+func names(candidates []candidate) sets.Set[string] {
+	if len(candidates) == 0 {
+		return nil
+	}
+	set := make(sets.Set[string], len(candidates))
+	for _, c := range candidates {
+		set.Insert(c.node.object.Name)
+	}
+	return set
+}
+
+// needsScorers reports whether the pod has wishes that only other plugins' scores can weigh.
+func (s *search) needsScorers() bool {
+	spec := &s.pod.Spec
+	if a := spec.Affinity; a != nil &&
+		(a.NodeAffinity != nil && len(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 ||
+			a.PodAffinity != nil && len(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 ||
+			a.PodAntiAffinity != nil && len(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0) {
+		return true
+	}
+	return s.context.Profile.NUMA == v1alpha1.NUMAPreferred || len(spec.ResourceClaims) > 0 ||
+		slices.ContainsFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
+			return c.WhenUnsatisfiable == corev1.ScheduleAnyway
+		})
+}
+
+// discouragement counts the PreferNoSchedule taints of a node that the pod doesn't tolerate.
+func (s *search) discouragement(n *node) float64 {
+	count := 0.0
+	for i := range n.softTaints {
+		if !corev1helpers.TolerationsTolerateTaint(klog.Background(), s.pod.Spec.Tolerations, &n.softTaints[i], true) {
+			count++
+		}
+	}
+	return count
 }

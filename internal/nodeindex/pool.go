@@ -29,6 +29,8 @@ type Tier struct {
 	Preference int32
 	// Zones holds the nodes, zone by zone.
 	Zones [][]int
+	// Size is the number of nodes.
+	Size int
 }
 
 // Pool returns a context's nodes.
@@ -67,6 +69,7 @@ func (x *Index) Pool(context *resolve.Resolved) *Pool {
 			pool.tiers, last = append(pool.tiers, Tier{Unit: key.unit, Preference: key.preference}), last+1
 		}
 		pool.tiers[last].Zones = append(pool.tiers[last].Zones, groups[key])
+		pool.tiers[last].Size += len(groups[key])
 	}
 	return pool
 }
