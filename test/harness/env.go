@@ -5,9 +5,11 @@ package harness
 import (
 	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -86,7 +88,7 @@ func (e *Env) finish() {
 	defer e.mu.Unlock()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.Namespace}}
 	for _, object := range append([]client.Object{namespace}, e.clusterScoped...) {
-		if err := e.Client.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
+		if err := e.Client.Delete(ctx, object); client.IgnoreNotFound(err) != nil && !errors.Is(err, syscall.ECONNREFUSED) { // A benchmark may have closed its sandbox.
 			e.T.Logf("cleaning up %s: %v", object.GetName(), err)
 		}
 	}

@@ -18,7 +18,7 @@ func main() {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	dir := root.PersistentFlags().String("dir", "", "the sandbox's directory, absolute or under .sandbox/ (default .sandbox itself)")
-	root.AddCommand(upCommand(dir), downCommand(dir), loadCommand(dir))
+	root.AddCommand(upCommand(dir), downCommand(dir), loadCommand(dir), demoCommand(dir))
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := root.ExecuteContext(ctx)
