@@ -12,6 +12,7 @@ PROGRAMS := $(patsubst %/main.go,./%,$(wildcard cmd/*/main.go test/cmd/*/main.go
 GENERATED := api config/crd config/rbac charts/usc/generated
 GO_TEST := go test -vet=off # lint runs vet
 
+.NOTPARALLEL: # Go already uses every core, and checks must not race with generate.
 .PHONY: help build generate check-generated tidy lint unit e2e test sandbox sandbox-down demo bench
 
 help: ## List the targets
