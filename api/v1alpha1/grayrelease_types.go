@@ -189,6 +189,10 @@ type GrayReleaseStatus struct {
 	// +optional
 	SizedFor int32 `json:"sizedFor,omitempty"`
 
+	// ShortSince is when all of the candidate's pods were ready and still couldn't carry the step's share.
+	// +optional
+	ShortSince metav1.MicroTime `json:"shortSince,omitzero"`
+
 	// Evidence is the guard's latest verdict.
 	// +optional
 	Evidence *Evidence `json:"evidence,omitempty"`

@@ -432,6 +432,7 @@ func (in *GrayReleaseStatus) DeepCopyInto(out *GrayReleaseStatus) {
 		}
 	}
 	in.Since.DeepCopyInto(&out.Since)
+	in.ShortSince.DeepCopyInto(&out.ShortSince)
 	if in.Evidence != nil {
 		in, out := &in.Evidence, &out.Evidence
 		*out = new(Evidence)

@@ -661,6 +661,11 @@ spec:
                   split, so that none is used twice.
                 format: int64
                 type: integer
+              shortSince:
+                description: ShortSince is when all of the candidate's pods were ready
+                  and still couldn't carry the step's share.
+                format: date-time
+                type: string
               since:
                 description: Since is when the stage began. A step's duration counts
                   from the start of Observing.

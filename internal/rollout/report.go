@@ -31,7 +31,9 @@ func Released(f *Facts) metav1.Condition {
 	case d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
 		return released(metav1.ConditionFalse, reasonRecreate, "Deployment %q: %s", name, RecreateMessage)
 	case h == nil:
-		if r := find(f.Releases, func(r *v1alpha1.GrayRelease) bool { return r.Status.Stage == v1alpha1.StageHandingOver && !r.SideBySide() }); r != nil {
+		if r := find(f.Releases, func(r *v1alpha1.GrayRelease) bool {
+			return r.Status.Stage == v1alpha1.StageHandingOver && !r.SideBySide()
+		}); r != nil {
 			return ofRelease(r)
 		}
 		return released(metav1.ConditionTrue, "UpToDate", "Deployment %q runs its current template", name)

@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/units"
 )
@@ -22,6 +24,7 @@ func (r *run) size() {
 	s.Replicas = min(max(s.Replicas, r.needed()), r.largest())
 	if r.stillShort() {
 		s.Replicas = min(s.Replicas+ceilDiv(int64(s.Replicas), 10), r.largest())
+		s.ShortSince = metav1.MicroTime{}
 	}
 	r.resize(s.Replicas)
 }
@@ -57,17 +60,15 @@ func (r *run) canGrow() bool {
 // stillShort reports whether the share stays below the step's although the routes have had time to
 // count every pod, as when the candidate landed on weaker nodes.
 func (r *run) stillShort() bool {
-	applied := r.applied()
-	if applied == nil || applied.Permille >= r.Status.Split.Permille || !r.canGrow() || !r.allReady() {
+	s, applied := &r.Status, r.applied()
+	if applied == nil || applied.Permille >= s.Split.Permille || !r.canGrow() || !r.allReady() {
+		s.ShortSince = metav1.MicroTime{}
 		return false
 	}
-	settled := applied.Since.Time
-	for _, pod := range r.pods {
-		if since := readyCondition(pod).LastTransitionTime.Time; since.After(settled) {
-			settled = since
-		}
+	if s.ShortSince.IsZero() {
+		s.ShortSince = metav1.NewMicroTime(r.Now)
 	}
-	return r.reached(settled.Add(r.Propagation))
+	return r.reached(s.ShortSince.Add(r.Propagation))
 }
 
 func (f *Facts) units() []units.Unit {
