@@ -125,7 +125,8 @@ type JobGate struct {
 	CronJob string `json:"cronJob"`
 }
 
-// HTTPGate is a POST to a Service. 200 and 204 pass, 4xx fails, and after anything else it is sent again.
+// HTTPGate is a POST to a Service. 200 and 204 pass, a 4xx other than 408 and 429 fails,
+// and after anything else it is sent again.
 type HTTPGate struct {
 	// Service names a Service with a selector, in the same namespace.
 	// +kubebuilder:validation:MaxLength=63

@@ -20,10 +20,13 @@ const (
 	failingRounds = 3
 	// briefFactor is how many times stable's error rate a fault shorter than a blip must have.
 	briefFactor = 4
-	// deviations is how far ordinary errors may stray from their expected number.
-	deviations = 4
+	// deviations is how far ordinary errors may stray from their expected number, and stallDeviations
+	// how far at just the time of a stall. The first is large because every window is tried in every round.
+	deviations, stallDeviations = 5.5, 2.5
 	// usualCalls is the number of stable calls from which its usual error rate is taken.
-	usualCalls = 10_000
+	usualCalls = 50_000
+	// skew is how far apart in time the two versions may show the same trouble.
+	skew = 2 * time.Second
 )
 
 // findFault looks for a window, of any length and ending now, in which the candidate's errors have no
@@ -56,30 +59,41 @@ type suspect struct {
 	*span
 	judge  *Judge
 	length time.Duration
-	// usual is the stable calls of this window and of enough time before it.
+	// usual is stable's calls in this window and long before it, outages aside.
 	usual Counts
 	// baseline is the error rate that a candidate as good as stable might have had.
 	baseline float64
-	// ordinary is the most errors that it would have had, without any burst.
-	ordinary float64
+	// ordinary is the number of errors at that rate, and spread its standard deviation.
+	ordinary, spread float64
 }
 
 func (j *Judge) suspect(window *span, length time.Duration) suspect {
-	s := suspect{span: window, judge: j, length: length, usual: j.usualStable(window.from - 2*time.Second)}
+	s := suspect{span: window, judge: j, length: length, usual: j.usualStable(window.from)}
 	calls := float64(window.candidate.Calls)
-	s.baseline = max(window.expected/calls, window.stable.rate(), s.usual.rate())
-	// Errors come in clumps, so they vary more than independent calls would, and more so over longer times.
-	clump := retries(length) / 4
-	// Stable may just have been lucky, by one clump.
-	expected := calls * min(1, s.baseline+clump/float64(max(s.usual.Calls, window.candidate.Calls)))
-	s.ordinary = calls*s.baseline + deviations*math.Sqrt(clump*expected)
+	s.baseline = max(window.expected/calls, j.since(window.from-skew).stable.rate(), window.stable.rate(), s.usual.rate())
+	s.ordinary = calls * s.baseline
+	// Errors that come in clumps vary more. Those that are spread thinly over the window can't be in large ones.
+	clump := min(j.clumps.size(), 2*s.perFailingSecond())
+	// The baseline is itself an estimate, and stable may have been lucky by half an error.
+	uncertainty := calls / float64(max(s.usual.Calls, window.stable.Calls, window.candidate.Calls))
+	variance := s.ordinary + (clump-1)*calls*s.usual.rate() + clump*uncertainty/2
+	s.spread = math.Sqrt(variance * (1 + uncertainty))
 	return s
 }
 
-// usualStable returns the stable calls since a time, or since earlier if those are few. Where stable
-// has had next to no traffic, as at weight 100, its pods' lifetime counts stand in.
-func (j *Judge) usualStable(since time.Duration) Counts {
-	usual := j.history.shortest(func(w *span) bool { return w.from <= since && w.stable.Calls >= usualCalls }).stable
+func (s suspect) perFailingSecond() float64 {
+	return float64(s.candidate.Errors) / float64(max(1, s.failingSeconds))
+}
+
+// since returns the shortest window that reaches back to a time.
+func (j *Judge) since(from time.Duration) span {
+	return j.history.shortest(func(w *span) bool { return w.from <= from })
+}
+
+// usualStable returns stable's calls outside outages since a time, or since earlier if those are few.
+// Where stable has had next to no traffic, as at weight 100, its pods' lifetime counts stand in.
+func (j *Judge) usualStable(from time.Duration) Counts {
+	usual := j.history.shortest(func(w *span) bool { return w.from <= from && w.calm.Calls >= usualCalls }).calm
 	if usual.Calls < fewCalls {
 		return usual.plus(j.stableLifetime)
 	}
@@ -88,25 +102,41 @@ func (j *Judge) usualStable(since time.Duration) Counts {
 
 // beyondLimit says that the rate is above what the release allows.
 func (s suspect) beyondLimit() bool {
-	allowed := s.judge.limits.allowed(s.baseline)
-	if s.usual.Calls == 0 {
+	allowed, counts := s.judge.limits.allowed(s.baseline), s.candidate
+	if s.usual.Calls == 0 && s.stable.Calls == 0 {
 		allowed = s.judge.limits.MaxRate // There is nothing to compare with.
 	}
-	return s.candidate.evidenceAbove(allowed) >= convincing
+	if s.length > blipLength {
+		counts.Errors -= s.stall
+	}
+	// The other tests rule out chance, so less evidence will do here.
+	return counts.evidenceAbove(allowed) >= convincing/2
 }
 
-// beyondBurst says that ordinary errors and one burst together are too few.
+// beyondBurst says that ordinary errors and a burst together are too few.
 func (s suspect) beyondBurst() bool {
-	return float64(s.candidate.Errors) > s.ordinary+burst(s.span, s.length)
+	// Where stable has errors, and in clumps, a second user's retries may come on top of the first's.
+	secondUser := min(3*float64(s.usual.Errors), retries(s.length)*min(1, s.judge.clumps.size()/retriesPerSecond))
+	users := retries(s.length) + max(deviations*s.spread, secondUser) + s.strayClumps()
+	return float64(s.candidate.Errors) > s.ordinary+max(users, burst(s.span, s.length))
 }
 
 // beyondStall says that too many errors remain without the worst moment of the worst pod.
 func (s suspect) beyondStall() bool {
-	others := retries(s.length)
+	user := retries(s.length)
 	if s.length <= time.Second {
-		others = retriesPerSecond / 4 // A stall and a user's retries seldom fall in the same second.
+		user /= 4 // A stall and a user's retries seldom fall in the same second.
 	}
-	return float64(s.candidate.Errors-s.stall) > s.ordinary+others
+	return float64(s.candidate.Errors-s.stall) > s.ordinary+stallDeviations*s.spread+user+s.strayClumps()
+}
+
+// strayClumps allows for three more clumps in a long window: when clumps are few, their number has a
+// longer tail than a standard deviation tells.
+func (s suspect) strayClumps() float64 {
+	if s.length <= blipLength || s.usual.Errors == 0 {
+		return 0
+	}
+	return 3 * min(retriesPerSecond, s.perFailingSecond())
 }
 
 // beyondOutage says that stable did clearly better at the same time, if it had traffic to show that.
@@ -115,7 +145,7 @@ func (s suspect) beyondOutage() bool {
 		return false // Pods meet an outage at slightly different times.
 	}
 	// Stable's silence counts only after a while, as its readings may just be late.
-	lately := s.judge.history.shortest(func(w *span) bool { return w.from <= min(s.from, s.judge.now-2*time.Second) })
+	lately := s.judge.since(min(s.from, s.judge.now-skew))
 	if idle := lately.stable.Calls*100 < lately.candidate.Calls; idle {
 		return true
 	}

@@ -11,6 +11,8 @@ type span struct {
 	// from is the earliest time at which any of the candidate's calls may have been answered.
 	from              time.Duration
 	candidate, stable Counts
+	// calm is the part of stable that fell in no shared outage.
+	calm Counts
 	// expected is the errors that the candidate would have had, had it failed as stable did at each
 	// moment. Unlike the two totals, it isn't misled when the weight changes during an outage.
 	expected float64
@@ -18,15 +20,19 @@ type span struct {
 	stall int64
 	// rounds is how many rounds of readings this spans, and failing how many had candidate errors.
 	rounds, failing int
+	// failingSeconds is how many seconds had candidate errors.
+	failingSeconds int
 }
 
 func (s *span) add(o *span) {
 	s.from = min(s.from, o.from)
 	s.candidate, s.stable = s.candidate.plus(o.candidate), s.stable.plus(o.stable)
+	s.calm = s.calm.plus(o.calm)
 	s.expected += o.expected
 	s.stall = max(s.stall, o.stall)
 	s.rounds += o.rounds
 	s.failing += o.failing
+	s.failingSeconds += o.failingSeconds
 }
 
 // spansPerSize sets how closely some window fits a fault of any age: to within a sixth.

@@ -98,7 +98,7 @@ type Meter struct {
 	at        time.Duration
 	counts    Counts
 	durations *Durations
-	recent    []timedErrors
+	recent    recentErrors
 }
 
 type timedErrors struct {
@@ -106,12 +106,14 @@ type timedErrors struct {
 	errors int64
 }
 
-// errorsLately adds errors, and returns the pod's errors within stallLength.
-func (m *Meter) errorsLately(now time.Duration, errors int64) int64 {
-	m.recent = slices.DeleteFunc(m.recent, func(e timedErrors) bool { return e.at <= now-stallLength })
-	m.recent = append(m.recent, timedErrors{now, errors})
+type recentErrors []timedErrors
+
+// add adds errors, and returns all within stallLength.
+func (r *recentErrors) add(now time.Duration, errors int64) int64 {
+	*r = slices.DeleteFunc(*r, func(e timedErrors) bool { return e.at <= now-stallLength })
+	*r = append(*r, timedErrors{now, errors})
 	var sum int64
-	for _, e := range m.recent {
+	for _, e := range *r {
 		sum += e.errors
 	}
 	return sum
@@ -132,6 +134,9 @@ type Judge struct {
 	// stableNow is stable's error rate of the moment, as of stableAt.
 	stableNow float64
 	stableAt  time.Duration
+	clumps    clumps
+	// failingUntil ends the second that began with a candidate error.
+	failingUntil time.Duration
 	// stableLifetime is what stable pods had counted before their first reading.
 	stableLifetime Counts
 }
@@ -168,7 +173,7 @@ func (j *Judge) Record(side Side, meter *Meter, at time.Duration, totals Totals)
 		j.round.candidate = j.round.candidate.plus(added)
 		j.round.from = min(j.round.from, since)
 		if added.Errors > 0 {
-			j.round.stall = max(j.round.stall, meter.errorsLately(at, added.Errors))
+			j.round.stall = max(j.round.stall, meter.recent.add(at, added.Errors))
 		}
 	}
 }
@@ -187,6 +192,13 @@ func (j *Judge) Advance(now time.Duration) (failed bool) {
 	round.expected = j.stableNow * float64(round.candidate.Calls)
 	if round.candidate.Errors > 0 {
 		round.failing = 1
+		if now >= j.failingUntil {
+			round.failingSeconds, j.failingUntil = 1, now+time.Second
+		}
+	}
+	if j.outage == nil {
+		round.calm = round.stable
+		j.clumps.add(now, round.stable.Errors)
 	}
 	j.history.push(round)
 	j.step.add(&round)

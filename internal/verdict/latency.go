@@ -13,6 +13,8 @@ const (
 	periodLength, periodCalls = 5 * time.Second, 20
 	// slowPeriods in a row make a fault. A shared slowdown that pods report at different times can spoil two.
 	slowPeriods = 3
+	// standardErrors is how far above its limit the mean must be over those periods.
+	standardErrors = 4
 	// negligible is a difference in milliseconds that is never held against a candidate.
 	negligible = 1.0
 )
@@ -102,7 +104,7 @@ func (t *latencyTest) advance(now time.Duration) *v1alpha1.Evidence {
 	}
 	t.slow.add(ended)
 	t.slowRun++
-	if excess, standardError := t.slow.excess(t.ratio); t.slowRun < slowPeriods || excess <= deviations*standardError {
+	if excess, standardError := t.slow.excess(t.ratio); t.slowRun < slowPeriods || excess <= standardErrors*standardError {
 		return nil
 	}
 	return &v1alpha1.Evidence{
