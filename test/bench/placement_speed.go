@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
@@ -81,7 +83,7 @@ func (r *race) rate(scheduler string, c speedCase, option func(int) harness.PodO
 	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Minute)
 	defer cancel()
 	pods := r.Clientset.CoreV1().Pods(metav1.NamespaceDefault)
-	watch, err := pods.Watch(ctx, metav1.ListOptions{ResourceVersion: version, FieldSelector: "spec.nodeName!="})
+	watch, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{WatchFuncWithContext: pods.Watch})
 	r.Must(err)
 	r.Must(r.Component(scheduler).Start())
 
@@ -91,6 +93,9 @@ func (r *race) rate(scheduler string, c speedCase, option func(int) harness.PodO
 		pod, ok := (<-watch.ResultChan()).Object.(*corev1.Pod)
 		if !ok {
 			r.Fatalf("%s bound only %d of %d pods:\n%s", scheduler, bound.Len(), speedPods, r.Component(scheduler).LogTail("", 10))
+		}
+		if pod.Spec.NodeName == "" {
+			continue
 		}
 		if bound.Insert(pod.Name).Len() == 1 {
 			first = time.Now()
