@@ -54,6 +54,7 @@ type node struct {
 	// used has default requests for containers without any, as the stock scorers do.
 	used       packing.Resources
 	softTaints []corev1.Taint
+	images     map[string]*fwk.ImageStateSummary
 	// revisions has an item for each pod of a context, unless it is terminating.
 	revisions []revision
 	gpuPods   []types.UID
@@ -142,7 +143,7 @@ func (c *cluster) read(position int) {
 	c.versions[position] = version{n.info, n.info.GetGeneration()}
 	allocatable := c.resources(n.info.GetAllocatable())
 	c.room[position] = packing.Node{Allocatable: allocatable, Free: allocatable.Minus(c.resources(n.info.GetRequested()))}
-	n.object, n.used = n.info.Node(), c.resources(n.info.GetNonZeroRequested())
+	n.object, n.images, n.used = n.info.Node(), n.info.GetImageStates(), c.resources(n.info.GetNonZeroRequested())
 	n.softTaints = slices.DeleteFunc(slices.Clone(n.object.Spec.Taints), func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
 	n.revisions = n.revisions[:0]
 	for _, info := range n.info.GetPods() {

@@ -22,7 +22,7 @@ func (s *search) pack(ctx context.Context, tier nodeindex.Tier) choice {
 		}
 	}
 	if !s.needsScorers() {
-		return choice{shortlist: names(s.best(ctx, candidates, 1))}
+		return choice{shortlist: s.best(ctx, candidates)}
 	}
 	return choice{shortlist: s.all(ctx, candidates), scores: scoresByRank(candidates)}
 }

@@ -11,9 +11,6 @@ import (
 	"github.com/usc-scheduler/usc/internal/resolve"
 )
 
-// Starting goroutines costs more than filtering this many nodes.
-const maxSerialProbes = 16
-
 // handle adds a method that the framework has, though fwk.Handle doesn't list it.
 type handle interface {
 	fwk.Handle
@@ -40,34 +37,26 @@ func newProbe(ctx context.Context, h handle, state fwk.CycleState, pod *corev1.P
 	return &probe{handle: h, pod: pod, state: trial, allowed: allowed}
 }
 
-// feasible returns the candidates that take the pod, in their order.
-func (p *probe) feasible(ctx context.Context, candidates []candidate) []candidate {
-	passed := make([]candidate, len(candidates))
-	try := func(i int) {
-		n := candidates[i].node
-		if (p.allowed.AllNodes() || p.allowed.NodeNames.Has(n.object.Name)) &&
-			p.handle.RunFilterPluginsWithNominatedPods(ctx, p.state, p.pod, n.info).IsSuccess() {
-			passed[i] = candidates[i]
+// first returns the first candidate that takes the pod, or nil. It tries ever larger batches.
+func (p *probe) first(ctx context.Context, candidates []candidate) *node {
+	for size := 1; len(candidates) > 0; size *= 4 {
+		batch := candidates[:min(size, len(candidates))]
+		candidates = candidates[len(batch):]
+		passed := make([]bool, len(batch))
+		try := func(i int) { passed[i] = p.passes(ctx, batch[i].node) }
+		if len(batch) == 1 {
+			try(0)
+		} else {
+			p.handle.Parallelizer().Until(ctx, len(batch), try, Name)
 		}
-	}
-	if len(candidates) > maxSerialProbes {
-		p.handle.Parallelizer().Until(ctx, len(candidates), try, Name)
-	} else {
-		for i := range candidates {
-			try(i)
+		if i := slices.Index(passed, true); i >= 0 {
+			return batch[i].node
 		}
-	}
-	return slices.DeleteFunc(passed, func(c candidate) bool { return c.node == nil })
-}
-
-// firstFeasible probes ever larger batches, and returns the feasible candidates of the first that has any.
-func (p *probe) firstFeasible(ctx context.Context, candidates []candidate) []candidate {
-	for batch := 1; len(candidates) > 0; batch *= 4 {
-		batch = min(batch, len(candidates))
-		if passed := p.feasible(ctx, candidates[:batch]); len(passed) > 0 {
-			return passed
-		}
-		candidates = candidates[batch:]
 	}
 	return nil
+}
+
+func (p *probe) passes(ctx context.Context, n *node) bool {
+	return (p.allowed.AllNodes() || p.allowed.NodeNames.Has(n.object.Name)) &&
+		p.handle.RunFilterPluginsWithNominatedPods(ctx, p.state, p.pod, n.info).IsSuccess()
 }

@@ -72,46 +72,34 @@ func (s *search) hasRoom(node packing.Node) bool {
 		(s.request.GPUs == 0 || s.request.GPUs <= node.Free.GPUs || node.Allocatable.GPUs == 0)
 }
 
-// best returns up to count of the best candidates that take the pod. It reorders candidates.
-func (s *search) best(ctx context.Context, candidates []candidate, count int) []candidate {
-	count = min(count, len(candidates))
-	if count == 0 {
+// best returns the name of the best candidate that takes the pod, if any. Given just one node, the
+// framework doesn't score.
+func (s *search) best(ctx context.Context, candidates []candidate) sets.Set[string] {
+	if len(candidates) == 0 {
 		return nil
 	}
-	// The first few nearly always pass, so the rest are sorted only if none does.
-	top, rest := candidates[:count], candidates[count:]
-	slices.SortFunc(top, byRank)
-	for i := range rest {
-		if byRank(rest[i], top[count-1]) < 0 {
-			rest[i], top[count-1] = top[count-1], rest[i]
-			slices.SortFunc(top, byRank)
-		}
+	// The best nearly always passes, so the rest are sorted only if it doesn't.
+	found := s.probe.first(ctx, []candidate{slices.MinFunc(candidates, byRank)})
+	if found == nil {
+		slices.SortFunc(candidates, byRank)
+		found = s.probe.first(ctx, candidates)
 	}
-	if passed := s.probe.feasible(ctx, top); len(passed) > 0 {
-		return passed
+	if found == nil {
+		return nil
 	}
-	slices.SortFunc(rest, byRank)
-	passed := s.probe.firstFeasible(ctx, rest)
-	return passed[:min(count, len(passed))]
+	return sets.New(found.object.Name)
 }
 
 // all returns the names of all candidates if one of them takes the pod.
 func (s *search) all(ctx context.Context, candidates []candidate) sets.Set[string] {
-	if s.probe.firstFeasible(ctx, candidates) == nil {
+	if s.probe.first(ctx, candidates) == nil {
 		return nil
 	}
-	return names(candidates)
-}
-
-func names(candidates []candidate) sets.Set[string] {
-	if len(candidates) == 0 {
-		return nil
-	}
-	set := make(sets.Set[string], len(candidates))
+	names := make(sets.Set[string], len(candidates))
 	for _, c := range candidates {
-		set.Insert(c.node.object.Name)
+		names.Insert(c.node.object.Name)
 	}
-	return set
+	return names
 }
 
 // needsScorers reports whether the pod has wishes that only other plugins' scores can weigh.

@@ -46,7 +46,7 @@ func (x *Index) Pool(context *resolve.Resolved) *Pool {
 	type group struct {
 		unit       int
 		preference int32
-		zone       string
+		place      v1alpha1.Location
 	}
 	groups := map[group][]int{}
 	for node := range pool.Nodes.Clone().EachSet() {
@@ -57,12 +57,13 @@ func (x *Index) Pool(context *resolve.Resolved) *Pool {
 				continue
 			}
 		}
-		key := group{unit, preference[node], units.Locate(x.labels[node]).Zone}
+		key := group{unit, preference[node], units.Locate(x.labels[node])}
 		groups[key] = append(groups[key], int(node))
 	}
 
 	for _, key := range slices.SortedFunc(maps.Keys(groups), func(a, b group) int {
-		return cmp.Or(cmp.Compare(a.unit, b.unit), cmp.Compare(b.preference, a.preference), cmp.Compare(a.zone, b.zone))
+		return cmp.Or(cmp.Compare(a.unit, b.unit), cmp.Compare(b.preference, a.preference),
+			cmp.Compare(a.place.Region, b.place.Region), cmp.Compare(a.place.Zone, b.place.Zone))
 	}) {
 		last := len(pool.tiers) - 1
 		if last < 0 || pool.tiers[last].Unit != key.unit || pool.tiers[last].Preference != key.preference {

@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -19,6 +21,7 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/test/harness"
 	"github.com/usc-scheduler/usc/test/sandbox"
+	"github.com/usc-scheduler/usc/test/sandbox/process"
 )
 
 func init() { placementParts["speed"] = benchPlacementSpeed }
@@ -27,6 +30,8 @@ const (
 	speedNodes = 5000
 	speedPods  = 2000
 	speedQPS   = 5000
+
+	stockScheduler = "stock-scheduler"
 )
 
 // race is a cluster in which one scheduler at a time binds a backlog of pods.
@@ -40,27 +45,42 @@ func benchPlacementSpeed(b *B) []Figure {
 	r := &race{Runner: b.Runner, Sandbox: b.Sandbox(sandbox.Options{
 		Bare: true,
 		Set:  []string{"controller.replicas=1", "scheduler.replicas=1", fmt.Sprint("scheduler.qps=", speedQPS)},
-		Args: map[string][]string{sandbox.KubeScheduler: {fmt.Sprint("--kube-api-qps=", speedQPS), fmt.Sprint("--kube-api-burst=", 2*speedQPS)}},
 	})}
 	defer r.Close()
 	r.Component(sandbox.KubeScheduler).Stop()
 	r.Component(sandbox.Scheduler).Stop()
+	r.addStockScheduler()
 	r.populate()
 
 	selective := speedCase{name: "selective", pools: 1}
-	figures := []Figure{{Key: "ceiling_pods_per_s", Value: r.rate(sandbox.KubeScheduler, selective, pinned)}}
+	figures := []Figure{{Key: "ceiling_pods_per_s", Value: r.rate(stockScheduler, selective, pinned)}}
 	for _, c := range []struct {
 		speedCase
 		target float64
 	}{{selective, 3}, {speedCase{name: "broad", pools: speedPools / 2}, 2}, {speedCase{name: "owned", pools: 1, owned: true}, 2}} {
 		r.inParallel(speedPools, func(i int) error { return r.Client.Create(r.Context(), c.context(i)) })
-		stock, usc := r.rate(sandbox.KubeScheduler, c.speedCase, c.affine), r.rate(sandbox.Scheduler, c.speedCase, c.joining)
+		stock, usc := r.rate(stockScheduler, c.speedCase, c.affine), r.rate(sandbox.Scheduler, c.speedCase, c.joining)
 		figures = append(figures,
 			Figure{Key: "stock_pods_per_s_" + c.name, Value: stock},
 			Figure{Key: "pods_per_s_" + c.name, Value: usc},
 			Figure{Key: "speedup_" + c.name, Value: usc / stock, Target: AtLeast(c.target)})
 	}
 	return figures
+}
+
+// addStockScheduler gives kube-scheduler the account and limits of usc-scheduler. The sandbox's own
+// runs as an admin, whose requests skip authorization and flow control.
+func (r *race) addStockScheduler() {
+	token, err := r.Clientset.CoreV1().ServiceAccounts(sandbox.Namespace).CreateToken(r.Context(), sandbox.Scheduler, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	r.Must(err)
+	kubeconfig := filepath.Join(r.Dir, "state", stockScheduler+".kubeconfig")
+	r.Must(r.WriteKubeconfig(kubeconfig, sandbox.Namespace, token.Status.Token))
+	_, err = r.Run(process.Spec{Name: stockScheduler, Path: r.Bin(sandbox.KubeScheduler), Args: []string{
+		"--kubeconfig=" + kubeconfig, "--secure-port=0", "--leader-elect=false",
+		fmt.Sprint("--kube-api-qps=", speedQPS), fmt.Sprint("--kube-api-burst=", 2*speedQPS),
+	}})
+	r.Must(err)
+	r.Component(stockScheduler).Stop()
 }
 
 func (r *race) populate() {
