@@ -79,6 +79,11 @@ func (b *builder) weigh(base selector, group []Pod, into weights) (capacity int6
 			labelled[pod.Score]++
 		}
 	}
+	// A hand-over removes the stable pods under traffic, which could empty a top-up at any moment.
+	if b.active != nil && b.active.Mode == v1alpha1.SplitHandingOver && !b.candidateRevisions[base.revision] {
+		into[base] = float64(capacity)
+		return capacity
+	}
 	into[base] = float64(lowest) * float64(len(group))
 	for score, count := range labelled {
 		topUp := selector{base.area, base.revision, score}

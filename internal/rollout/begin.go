@@ -22,7 +22,11 @@ func (r *run) begin() {
 		return
 	}
 	if reason, message := r.shortcut(); reason != "" {
-		r.conclude(v1alpha1.PhasePromoted, reason, message+", so the Deployment rolls it out without steps")
+		if pinning := r.stillPinning(); pinning != nil {
+			r.say(reasonQueued, "Waiting for GrayRelease %q to leave the routes", pinning.Name)
+		} else {
+			r.conclude(v1alpha1.PhasePromoted, reason, message+", so the Deployment rolls it out without steps")
+		}
 		return
 	}
 
@@ -36,13 +40,24 @@ func (r *run) begin() {
 	case r.routed().Status != metav1.ConditionTrue:
 		r.say(reasonNotRouted, "Waiting for the context's routes: %s", r.routed().Message)
 	case earlier != nil:
-		r.say("Queued", "Waiting for GrayRelease %q to finish", earlier.Name)
+		r.say(reasonQueued, "Waiting for GrayRelease %q to finish", earlier.Name)
 	default:
 		r.Status.Step = max(1, r.Status.Step)
 		r.ask(v1alpha1.Split{Mode: v1alpha1.SplitPinned})
 		r.enter(v1alpha1.StagePinning)
 		r.say("Pinning", "Pinning the routes to the stable pods")
 	}
+}
+
+// stillPinning returns a release of the Deployment whose routes some proxy may have. They name the
+// revisions that a rolling update would remove.
+func (r *run) stillPinning() *v1alpha1.GrayRelease {
+	for _, other := range r.history(r.owner.Name) {
+		if s := other.Status; s.Split != nil || (s.Serial > 0 && !r.reached(s.Since.Add(r.Propagation))) {
+			return other
+		}
+	}
+	return nil
 }
 
 func (r *run) pin() {

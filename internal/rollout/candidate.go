@@ -73,8 +73,8 @@ func (r *run) allReady() bool { return countReady(r.pods) >= max(1, r.Status.Rep
 func (r *run) sayNotReady() {
 	count := fmt.Sprintf("%d of %d candidate pods are ready", countReady(r.pods), max(1, r.Status.Replicas))
 	for _, pod := range r.pods {
-		if scheduled := podCondition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse && pod.DeletionTimestamp == nil {
-			r.sayOfStep("Unschedulable", "%s, and one has no node: %s", count, scheduled.Message)
+		if isUnschedulable(pod) {
+			r.sayOfStep("Unschedulable", "%s, and one has no node: %s", count, podCondition(pod, corev1.PodScheduled).Message)
 			return
 		}
 	}
@@ -130,6 +130,10 @@ func readyCondition(pod *corev1.Pod) corev1.PodCondition { return podCondition(p
 
 func isReady(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && readyCondition(pod).Status == corev1.ConditionTrue
+}
+
+func isUnschedulable(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && podCondition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse
 }
 
 func countReady(pods []*corev1.Pod) (count int32) {

@@ -3,11 +3,11 @@ package rollout
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/tracing"
@@ -19,6 +19,10 @@ const (
 	annotationDesired  = "deployment.kubernetes.io/desired-replicas"
 	annotationMax      = "deployment.kubernetes.io/max-replicas"
 )
+
+// disguise is an annotation on the candidate's template that keeps the Deployment from recognising
+// it. Once its own revision is complete, even a paused Deployment removes all old pods at once.
+const disguise = "usc.io/handing-over"
 
 func (r *run) promote() {
 	r.enter(v1alpha1.StageHandingOver)
@@ -38,28 +42,43 @@ func (r *run) adopted() bool {
 	return r.candidate != nil && r.candidate.Labels[v1alpha1.LabelRelease] == ""
 }
 
-// handOver gives the tested ReplicaSet to the paused Deployment, and only then resumes it.
+// handOver gives the tested ReplicaSet to the paused Deployment, replaces the old pods, and only
+// then resumes the Deployment.
 func (r *run) handOver() {
 	switch {
 	case r.release.SideBySide():
 		r.awaitTeam()
 	case !r.adopted():
 		r.offer()
-	case r.current():
+	case !Held(r.owner) || r.overruled():
+		r.complete()
+	case largestOf(r.old()) != nil:
+		r.roll()
+		r.sayRolling()
+	case *r.candidate.Spec.Replicas != *r.owner.Spec.Replicas || slices.ContainsFunc(r.old(), func(rs *appsv1.ReplicaSet) bool { return !isEmpty(rs) }):
+		// The last old pods are going.
+	case !r.current():
+		r.complete()
+	case disguised(r.candidate):
+		r.Writes = append(r.Writes, change(r.candidate, unmask))
+	case r.candidate.Annotations[annotationRevision] != "":
 		// The Deployment controller caches Deployments and ReplicaSets apart. If it saw the resume
-		// first it would make a ReplicaSet of its own, so wait until it has numbered this one.
-		if r.candidate.Annotations[annotationRevision] != "" {
-			r.Writes = append(r.Writes, change(r.owner, holdOf(r.owner).lift))
-		}
-	case r.owner == nil || r.replacedOldPods():
-		r.complete()
-	case sameTemplate(&r.owner.Spec.Template, &r.candidate.Spec.Template) && !Held(r.owner):
-		// The Deployment is rolling.
-	case Held(r.owner) && !r.reached(r.Status.Since.Add(r.deadline())):
-		r.rollWhileHeld()
-	default:
-		r.complete()
+		// first it would make a ReplicaSet of its own, so this waits until it has numbered the candidate.
+		r.Writes = append(r.Writes, change(r.owner, holdOf(r.owner).lift))
 	}
+}
+
+// overruled reports whether a later template shouldn't wait for the hand-over to end.
+func (r *run) overruled() bool {
+	if r.current() || r.handedOver(r.owner, holdOf(r.owner)) != nil {
+		return false
+	}
+	return skipsSteps(r.owner) || sameVersion(&r.owner.Spec.Template, templateOf(r.release.Spec.Stable)) || r.reached(r.Status.Since.Add(r.deadline()))
+}
+
+func (r *run) sayRolling() {
+	r.say(reasonHandingOver, "Replacing the old pods: %d of %d new ones are ready, and %d wait for a node",
+		countReady(r.pods), *r.owner.Spec.Replicas, r.countUnschedulable())
 }
 
 func (r *run) awaitTeam() {
@@ -69,10 +88,9 @@ func (r *run) awaitTeam() {
 	}
 }
 
-// offer changes the candidate's owner. A paused Deployment with several active ReplicaSets brings
-// their sum to replicas + maxSurge at the cost of the largest, or empties the old ones at once if
-// the new one is complete. So the candidate goes either smaller than an old one, or complete and
-// with all of the traffic.
+// offer changes the candidate's owner. The Deployment then cuts its largest ReplicaSet until their
+// sum is replicas + maxSurge. If that would hit the candidate, or leave too few old pods, the
+// candidate first grows to full size and takes all of the traffic.
 func (r *run) offer() {
 	replicas, ready := *r.owner.Spec.Replicas, countReady(r.pods)
 	if r.candidate == nil || (ready == 0 && replicas > 0) {
@@ -82,16 +100,18 @@ func (r *run) offer() {
 	if r.owner.Status.ObservedGeneration < r.owner.Generation || slices.ContainsFunc(r.old(), r.isTwin) {
 		return
 	}
-	if largest := largestOf(r.old()); ready >= replicas || (largest != nil && ready > *largest.Spec.Replicas) {
+	// With less than maxSurge, the Deployment would make up the rest with old pods.
+	size, largest := max(ready, maxSurge(r.owner)), largestOf(r.old())
+	cut := sizeOf(r.old()) + size - replicas - maxSurge(r.owner)
+	if size >= replicas || largest == nil || *largest.Spec.Replicas < max(size, cut+r.tail()) {
 		r.offerComplete()
 		return
 	}
 	if r.Status.Split.Permille == whole {
 		r.ask(v1alpha1.Split{Mode: v1alpha1.SplitHandingOver, Permille: whole * ready / replicas})
 	}
-	if r.applied() != nil || r.routed().Status == metav1.ConditionFalse {
-		// With less than maxSurge, the Deployment would make up the rest with old pods.
-		r.transfer(min(replicas, max(ready, maxSurge(r.owner))))
+	if r.routedFor(r.Propagation) {
+		r.transfer(size)
 	}
 }
 
@@ -100,23 +120,35 @@ func (r *run) offerComplete() {
 	r.Status.Replicas = replicas
 	if *r.candidate.Spec.Replicas != replicas || r.candidate.Status.AvailableReplicas != replicas {
 		r.resize(replicas)
-		return
-	}
-	r.ask(v1alpha1.Split{Mode: v1alpha1.SplitHandingOver, Permille: whole})
-	applied := r.applied()
-	if r.routed().Status == metav1.ConditionFalse || (applied != nil && r.reached(applied.Since.Add(r.Propagation+r.Drain))) {
+		r.sayRolling()
+	} else if r.hasAllTraffic() {
 		r.transfer(replicas)
 	}
 }
 
-// transfer also sets the annotations without which the Deployment would see a scaling event.
-func (r *run) transfer(replicas int32) {
-	desired := *r.owner.Spec.Replicas
+// hasAllTraffic asks for all of the traffic, and reports whether the old pods have drained.
+func (r *run) hasAllTraffic() bool {
+	r.ask(v1alpha1.Split{Mode: v1alpha1.SplitHandingOver, Permille: whole})
+	return r.routedFor(r.Propagation + r.Drain)
+}
+
+// routedFor reports whether the routes have followed the split for a span, or aren't in force anyway.
+func (r *run) routedFor(span time.Duration) bool {
+	applied := r.applied()
+	return r.Context == nil || r.routed().Status == metav1.ConditionFalse || (applied != nil && r.reached(applied.Since.Add(span)))
+}
+
+// transfer also sets the annotations without which the Deployment would rescale the candidate.
+func (r *run) transfer(size int32) {
+	replicas := *r.owner.Spec.Replicas
 	r.Writes = append(r.Writes, change(r.candidate, func(rs *appsv1.ReplicaSet) {
 		rs.OwnerReferences = []metav1.OwnerReference{controlledBy(r.owner, deploymentKind)}
-		rs.Labels, rs.Spec.Replicas = rs.Spec.Template.Labels, &replicas
-		metav1.SetMetaDataAnnotation(&rs.ObjectMeta, annotationDesired, strconv.Itoa(int(desired)))
-		metav1.SetMetaDataAnnotation(&rs.ObjectMeta, annotationMax, strconv.Itoa(int(desired+maxSurge(r.owner))))
+		rs.Labels, rs.Spec.Replicas = rs.Spec.Template.Labels, &size
+		metav1.SetMetaDataAnnotation(&rs.ObjectMeta, annotationDesired, strconv.Itoa(int(replicas)))
+		metav1.SetMetaDataAnnotation(&rs.ObjectMeta, annotationMax, strconv.Itoa(int(replicas+maxSurge(r.owner))))
+		if size < replicas {
+			metav1.SetMetaDataAnnotation(&rs.Spec.Template.ObjectMeta, disguise, r.release.Name)
+		}
 	}))
 }
 
@@ -125,66 +157,19 @@ func (r *run) isTwin(rs *appsv1.ReplicaSet) bool {
 	return sameTemplate(&rs.Spec.Template, &r.candidate.Spec.Template)
 }
 
-// rollWhileHeld finishes the roll for a Deployment that a later template has paused again. Each
-// move keeps the sum of replicas, so the Deployment has nothing to rebalance.
-func (r *run) rollWhileHeld() {
-	old, size := largestOf(r.old()), *r.candidate.Spec.Replicas
-	if old == nil || r.candidate.Status.ObservedGeneration < r.candidate.Generation || r.candidate.Status.AvailableReplicas < size {
-		return
-	}
-	moved := min(max(1, maxSurge(r.owner)), *old.Spec.Replicas, *r.owner.Spec.Replicas-size)
-	if moved <= 0 {
-		// The Deployment would refill any single one, so all go together.
-		for _, rs := range r.old() {
-			if *rs.Spec.Replicas > 0 {
-				r.Writes = append(r.Writes, change(rs, func(rs *appsv1.ReplicaSet) { *rs.Spec.Replicas = 0 }))
-			}
-		}
-		return
-	}
-	r.Writes = append(r.Writes, change(old, func(rs *appsv1.ReplicaSet) { *rs.Spec.Replicas -= moved }))
-	r.resize(size + moved)
-}
+func disguised(rs *appsv1.ReplicaSet) bool { return rs.Spec.Template.Annotations[disguise] != "" }
 
-func (r *run) replacedOldPods() bool {
-	return *r.candidate.Spec.Replicas == *r.owner.Spec.Replicas && r.candidate.Status.ObservedGeneration >= r.candidate.Generation &&
-		!slices.ContainsFunc(r.old(), func(rs *appsv1.ReplicaSet) bool { return !isEmpty(rs) })
-}
+func unmask(rs *appsv1.ReplicaSet) { delete(rs.Spec.Template.Annotations, disguise) }
 
 // complete first takes the release's trace off the ReplicaSet, so that later pods get their own.
 func (r *run) complete() {
-	if tracing.Of(r.candidate) == Trace(r.release) {
-		r.Writes = append(r.Writes, change(r.candidate, func(rs *appsv1.ReplicaSet) {
-			delete(rs.Annotations, v1alpha1.AnnotationTraceparent)
-			delete(rs.Annotations, v1alpha1.AnnotationHold) // The Deployment controller copied it.
-		}))
+	if tracing.Of(r.candidate) != Trace(r.release) {
+		r.conclude(v1alpha1.PhasePromoted, reasonPromoted, "The Deployment has taken the candidate over")
 		return
 	}
-	r.conclude(v1alpha1.PhasePromoted, reasonPromoted, "The Deployment has taken the candidate over")
-}
-
-// old returns the Deployment's ReplicaSets other than the candidate.
-func (r *run) old() []*appsv1.ReplicaSet {
-	return slices.DeleteFunc(r.owned(r.owner), func(rs *appsv1.ReplicaSet) bool { return rs.Name == r.release.Name })
-}
-
-// largestOf returns nil if none is active.
-func largestOf(sets []*appsv1.ReplicaSet) (largest *appsv1.ReplicaSet) {
-	var size int32
-	for _, rs := range sets {
-		if *rs.Spec.Replicas > size {
-			largest, size = rs, *rs.Spec.Replicas
-		}
-	}
-	return largest
-}
-
-func isEmpty(rs *appsv1.ReplicaSet) bool { return *rs.Spec.Replicas == 0 && rs.Status.Replicas == 0 }
-
-func maxSurge(d *appsv1.Deployment) int32 {
-	if d.Spec.Strategy.RollingUpdate == nil {
-		return 0
-	}
-	surge, _ := intstr.GetScaledValueFromIntOrPercent(d.Spec.Strategy.RollingUpdate.MaxSurge, int(*d.Spec.Replicas), true) // The API server has validated it.
-	return int32(surge)
+	r.Writes = append(r.Writes, change(r.candidate, func(rs *appsv1.ReplicaSet) {
+		unmask(rs)
+		delete(rs.Annotations, v1alpha1.AnnotationTraceparent)
+		delete(rs.Annotations, v1alpha1.AnnotationHold) // The Deployment controller copied it.
+	}))
 }

@@ -20,7 +20,9 @@ func (w *world) runDeployment() {
 	d := w.pay()
 	owned := (&Facts{ReplicaSets: w.lagging}).owned(d)
 	var newest *appsv1.ReplicaSet
-	if i := slices.IndexFunc(owned, func(rs *appsv1.ReplicaSet) bool { return sameTemplate(&rs.Spec.Template, &d.Spec.Template) }); i >= 0 {
+	if i := slices.IndexFunc(owned, func(rs *appsv1.ReplicaSet) bool {
+		return sameTemplate(&rs.Spec.Template, &d.Spec.Template) && !disguised(rs)
+	}); i >= 0 {
 		newest = owned[i]
 	}
 	switch {
@@ -78,13 +80,6 @@ func (w *world) createNewest() {
 	}
 }
 
-func sumOf(sets []*appsv1.ReplicaSet, count func(*appsv1.ReplicaSet) int32) (sum int32) {
-	for _, rs := range sets {
-		sum += count(rs)
-	}
-	return sum
-}
-
 func wanted(rs *appsv1.ReplicaSet) int32 { return *rs.Spec.Replicas }
 
 func (w *world) rebalance(owned []*appsv1.ReplicaSet, newest *appsv1.ReplicaSet) {
@@ -103,19 +98,23 @@ func (w *world) rebalance(owned []*appsv1.ReplicaSet, newest *appsv1.ReplicaSet)
 			}
 		}
 	default:
+		// Of equal ones, it shrinks the oldest and grows the newest.
+		if sizeOf(active) < replicas+maxSurge(w.pay()) {
+			slices.Reverse(active)
+		}
 		largest := largestOf(active)
-		w.setSize(largest, max(0, wanted(largest)+replicas+maxSurge(w.pay())-sumOf(active, wanted)))
+		w.setSize(largest, max(0, wanted(largest)+replicas+maxSurge(w.pay())-sizeOf(active)))
 	}
 }
 
 func (w *world) roll(owned []*appsv1.ReplicaSet, newest *appsv1.ReplicaSet) {
 	replicas, surge := *w.pay().Spec.Replicas, maxSurge(w.pay())
-	if size := min(replicas, wanted(newest)+max(0, replicas+surge-sumOf(owned, wanted))); size != wanted(newest) {
+	if size := min(replicas, wanted(newest)+max(0, replicas+surge-sizeOf(owned))); size != wanted(newest) {
 		w.setSize(newest, size)
 		return
 	}
-	unavailable := 1 - min(1, surge)
-	spare := sumOf(owned, wanted) - (replicas - unavailable) - (wanted(newest) - newest.Status.AvailableReplicas)
+	unavailable := maxUnavailable(w.pay())
+	spare := sizeOf(owned) - (replicas - unavailable) - (wanted(newest) - newest.Status.AvailableReplicas)
 	if old := largestOf(slices.DeleteFunc(slices.Clone(owned), func(rs *appsv1.ReplicaSet) bool { return rs == newest })); old != nil && spare > 0 {
 		w.setSize(old, max(0, wanted(old)-spare))
 	}

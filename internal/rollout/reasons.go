@@ -3,6 +3,7 @@ package rollout
 // The reasons that are given or read in more than one place.
 const (
 	reasonNotRouted        = "NotRouted"
+	reasonQueued           = "Queued"
 	reasonPaused           = "Paused"
 	reasonAwaitingApproval = "AwaitingApproval"
 	reasonScaling          = "Scaling"

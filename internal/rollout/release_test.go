@@ -59,6 +59,9 @@ func TestPromotionKeepsTheTestedPodsAndStaysWithinMaxSurge(t *testing.T) {
 						if len(w.Pods) > limit || len(w.podNames("v1")) > int(replicas) {
 							t.Fatalf("too many pods: %s", w.census())
 						}
+						if answer := w.answerTo(w.last().Name); len(w.podNames("v1")) == 0 && answer != nil && (answer.Permille < whole || w.Now.Before(answer.Since.Add(w.Propagation+w.Drain))) {
+							t.Fatalf("the last old pod went before its traffic: %+v", answer)
+						}
 						return w.last().Status.Stage == v1alpha1.StageDone
 					})
 					w.expect("outcome", w.outcome(), fmt.Sprintf("Promoted Promoted map[v2:%d] held=false", replicas))
@@ -74,17 +77,17 @@ func TestDeploymentResumesOnlyAfterItsControllerHasSeenTheCandidate(t *testing.T
 	w := newWorld(t, 4, half)
 	w.judge(v1alpha1.VerdictPass)
 	w.ship("v2")
-	w.runToStage(v1alpha1.StageHandingOver)
+	w.runUntil("the old pods are gone", func() bool { return w.census() == "map[v2:4]" })
 	w.frozen = true
 	w.run(20)
-	w.expect("with a stale cache", w.outcome(), "Progressing HandingOver map[v1:4 v2:2] held=true")
+	w.expect("with a stale cache", w.outcome(), "Progressing HandingOver map[v2:4] held=true")
 	w.frozen = false
 	w.runToStage(v1alpha1.StageDone)
 	w.expect("afterwards", w.outcome(), "Promoted Promoted map[v2:4] held=false")
 }
 
 func TestThirdTemplateAtAnyMomentOfTheHandOverGetsItsOwnRelease(t *testing.T) {
-	for delay := range 8 {
+	for delay := range 30 {
 		w := newWorld(t, 8, v1alpha1.Step{Weight: "25", Approval: true})
 		w.ship("v2")
 		w.runToReason(reasonAwaitingApproval)
@@ -96,10 +99,21 @@ func TestThirdTemplateAtAnyMomentOfTheHandOverGetsItsOwnRelease(t *testing.T) {
 			stable = "v2"
 		}
 		w.ship("v3")
-		w.run(60)
+		w.run(90)
 		w.expect(fmt.Sprint("after ", delay), w.outcome(), "Paused AwaitingApproval map["+stable+":8 v3:2] held=true")
 		w.expect("stable", w.last().Spec.Stable.Version, stable)
 	}
+}
+
+func TestRevertDuringTheHandOverDoesNotWaitForIt(t *testing.T) {
+	w := newWorld(t, 8, v1alpha1.Step{Weight: "25"})
+	w.judge(v1alpha1.VerdictPass)
+	w.ship("v2")
+	w.runUntil("rolling", func() bool { return len(w.podNames("v1")) < 8 })
+	w.unready["v2"] = true
+	w.last().Spec.Action = v1alpha1.ActionUndo
+	w.run(30)
+	w.expect("outcome", w.outcome(), "Promoted Undone map[v1:8] held=false")
 }
 
 func TestStepEndsOnlyAfterItsDurationAndAPassOrAnApproval(t *testing.T) {

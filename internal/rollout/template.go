@@ -24,11 +24,13 @@ const (
 	maxNamePrefix = 63 - 1 - hashLength
 )
 
-// sameTemplate compares as the Deployment controller does.
+// sameTemplate compares as the Deployment controller does, but sees through a disguise.
 func sameTemplate(a, b *corev1.PodTemplateSpec) bool {
 	a, b = a.DeepCopy(), b.DeepCopy()
-	delete(a.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-	delete(b.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	for _, template := range []*corev1.PodTemplateSpec{a, b} {
+		delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+		delete(template.Annotations, disguise)
+	}
 	return equality.Semantic.DeepEqual(a, b)
 }
 

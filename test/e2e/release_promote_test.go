@@ -34,6 +34,11 @@ func paySide(name, version string) *appsv1.Deployment {
 	return deployment
 }
 
+func (s *released) adopted(name string) bool {
+	candidate := &appsv1.ReplicaSet{}
+	return s.TryGet(name, candidate) == nil && metav1.IsControlledBy(candidate, s.deployment())
+}
+
 // rollsSlowly makes a hand-over last long enough to act in.
 func rollsSlowly(deployment *appsv1.Deployment) {
 	deployment.Spec.MinReadySeconds = 2
@@ -183,7 +188,7 @@ func TestHandOverSurvivesScalingAndAThirdTemplate(t *testing.T) {
 	s.waitParked(second, 1)
 	tested := s.podsOf("v2")
 	s.approve(second, 1)
-	s.Eventually("the Deployment has taken the candidate", func() error { return harness.Equal(s.deployment().Spec.Paused, false) })
+	s.Eventually("the Deployment has taken the candidate", func() error { return harness.Equal(s.adopted(second), true) })
 	s.expectRefused(s.trySteer(second, `{"action":"Abort"}`), "use Undo")
 
 	s.Kubectl("scale", "deployment/pay", "--replicas=5")

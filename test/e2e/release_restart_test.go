@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -30,8 +31,8 @@ func (s *released) killAtEveryStage(name string, last v1alpha1.Stage) (killedAt 
 		var state string
 		release := s.waitStatus(name, fmt.Sprintf("moves on from %v", killedAt), func(status v1alpha1.GrayReleaseStatus) bool {
 			state = string(status.Stage)
-			if status.Stage == v1alpha1.StageHandingOver && !s.deployment().Spec.Paused {
-				state = "Rolling"
+			if status.Stage == v1alpha1.StageHandingOver && s.adopted(name) {
+				state = fmt.Sprint("Rolling to ", status.Split.Permille)
 			}
 			return !slices.Contains(killedAt, state)
 		})
@@ -51,7 +52,7 @@ func TestReleaseResumesWhereverTheControllerIsKilled(t *testing.T) {
 	s.waitDone(name, v1alpha1.PhasePromoted)
 	s.waitLive("v2")
 	for pod := range s.run.Calls().ByPod() {
-		s.expect(slices.Contains(s.podsOf("v2"), pod) || len(pod) < len(name) || pod[:len(name)] != name, "the tested pod %s is gone", pod)
+		s.expect(slices.Contains(s.podsOf("v2"), pod) || !strings.HasPrefix(pod, name), "the tested pod %s is gone", pod)
 	}
 
 	// The abort is stored while nothing runs, and the controller dies again once the route is written.

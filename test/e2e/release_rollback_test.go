@@ -60,7 +60,7 @@ func TestBadVersionIsRolledBackAndNeverShips(t *testing.T) {
 	s.waitDone(s.started(func() { s.act(name, v1alpha1.ActionRetry) }), v1alpha1.PhaseRolledBack)
 
 	stable := s.podsOf("v1")
-	s.Apply(payManifest("v1", 2))
+	s.SetTemplate("pay", harness.Version("v1"), func(template *corev1.PodTemplateSpec) { template.Annotations = nil })
 	s.waitLive("v1")
 	s.expectKept("v1", stable)
 	s.expect(len(s.releases()) == 2, "reverting started a release: %v", s.releases())
