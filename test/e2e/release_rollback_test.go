@@ -151,7 +151,7 @@ func TestReleaseWaitsWithoutEvidenceAndCanFixABrokenStable(t *testing.T) {
 	s := startReleased(parallel(t), 2, lenientGuard+", steps: [{weight: 50}]", func(d *appsv1.Deployment) {
 		harness.PodAnnotation(workload.ErrorRateAnnotation, "0.6")(&d.Spec.Template)
 	})
-	s.finish()
+	s.run.Stop()
 
 	// Without calls, and then in an outage that fails both versions alike, there is no verdict.
 	name := s.ship("v2")
