@@ -21,6 +21,7 @@ type builder struct {
 	declared map[string]Subset
 	routed   map[string]bool
 	wanted   map[string]selector
+	names    map[selector]string
 	topUps   []int32
 
 	// table is Facts.Units if the routes follow it.
@@ -41,7 +42,7 @@ func Build(facts Facts, applied Applied, now time.Time) Plan {
 	b := &builder{
 		Facts: facts, before: applied.Memory, waits: timer.At(now),
 		declared: map[string]Subset{}, routed: namedBy(applied.Memory.Routes), wanted: map[string]selector{},
-		candidateRevisions: map[Label]bool{},
+		names: map[selector]string{}, candidateRevisions: map[Label]bool{},
 	}
 	for _, subset := range applied.Subsets {
 		b.declared[subset.Name] = subset

@@ -29,9 +29,6 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // name is a readable DNS label that ends in a hash of the selector, so a name never changes meaning.
 func (s selector) name() string {
-	if s == (selector{}) {
-		return ""
-	}
 	words := cmp.Or(s.area.Zone, s.area.Region) + " " + s.revision.Value
 	if s.score != 0 {
 		words += " s" + strconv.Itoa(int(s.score))
@@ -91,10 +88,12 @@ func (b *builder) topUpScores() []int32 {
 	return scores[min(1, len(scores)):]
 }
 
+// want declares a selector's subset, and returns its name. The whole Service needs none.
 func (b *builder) want(s selector) string {
-	name := s.name()
-	if name != "" {
-		b.wanted[name] = s
+	name, known := b.names[s]
+	if !known && s != (selector{}) {
+		name = s.name()
+		b.names[s], b.wanted[name] = name, s
 	}
 	return name
 }
@@ -102,7 +101,7 @@ func (b *builder) want(s selector) string {
 // usable reports whether every proxy has a subset. A route that names one too early fails calls.
 func (b *builder) usable(s selector) bool {
 	name := b.want(s)
-	if name == "" || b.routed[name] {
+	if name == "" {
 		return true
 	}
 	since := b.waits.Now

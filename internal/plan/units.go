@@ -111,7 +111,7 @@ func (b *builder) spreadOverUnits() target {
 			undrained += s.weight
 		}
 		drained += s.weight * float64(unit.DrainPercent) / 100
-		if s.weight *= float64(100-unit.DrainPercent) / 100; s.weight > 0 && !s.early {
+		if s.weight *= float64(100-unit.DrainPercent) / 100; s.weight > 0 {
 			spread = append(spread, s)
 		}
 	}
@@ -119,6 +119,9 @@ func (b *builder) spreadOverUnits() target {
 		if s := &spread[i]; s.unit.DrainPercent == 0 {
 			s.weight += drained * s.weight / undrained
 		}
+	}
+	if safe := slices.DeleteFunc(slices.Clone(spread), func(s scope) bool { return s.early }); len(safe) > 0 {
+		return safe
 	}
 	return spread
 }

@@ -137,3 +137,18 @@ func (t *Table) SingleKeys(unit int, moving bool) []string {
 	}
 	return slices.DeleteFunc(keys, func(key string) bool { return t.OfKey(key) != unit })
 }
+
+// Fenced reports whether a key's writes are refused.
+func (t *Table) Fenced(key string) bool {
+	if t.Key == nil {
+		return t.Moving.Keyless
+	}
+	folded := t.Space.Fold(key)
+	if _, listed := t.Listed[folded]; listed || slices.Contains(t.Moving.Keys, folded) {
+		return slices.Contains(t.Moving.Keys, folded)
+	}
+	if bucket, ok := t.Space.Bucket(key); ok {
+		return slices.Contains(t.Moving.Buckets, bucket)
+	}
+	return t.Moving.Keyless
+}
