@@ -14,9 +14,9 @@ import (
 func TestDemoStoryPlaysThroughAllFourLayers(t *testing.T) {
 	t.Parallel()
 	t.Cleanup(func() {
-		_, err := shared.Kubectl(context.WithoutCancel(t.Context()), "delete", "-f", demo.Samples, "--wait=false", "--ignore-not-found")
+		_, err := shared.Kubectl(context.WithoutCancel(t.Context()), "delete", "nodes", "--selector", demo.NodeSelector)
 		if err != nil {
-			t.Errorf("removing the samples: %v", err)
+			t.Errorf("removing the nodes: %v", err)
 		}
 	})
 	e := harness.NewNamed(t, shared, demo.Namespace)
