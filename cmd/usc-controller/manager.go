@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/controllers/release"
 )
 
 func newManager(opts *options) (ctrl.Manager, error) {
@@ -50,6 +51,7 @@ func newManager(opts *options) (ctrl.Manager, error) {
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Pod{}:        {Label: optedIn},
+				&appsv1.Deployment{}: {Transform: release.TrimDeployment},
 				&appsv1.ReplicaSet{}: {Label: optedIn},
 			},
 		},

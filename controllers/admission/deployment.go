@@ -45,6 +45,7 @@ func (h deploymentHolder) Default(ctx context.Context, deployment *appsv1.Deploy
 	}
 	// A new Deployment has nothing to hold, unless it is a held one that is restored or replaced.
 	if old.UID == "" {
+		deployment.Spec.Paused = deployment.Spec.Paused || rollout.Held(deployment)
 		return nil
 	}
 

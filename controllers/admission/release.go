@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -44,14 +45,24 @@ func (c releaseChecks) validate(ctx context.Context, old, release *v1alpha1.Gray
 		}
 	}
 
-	switch action := release.Spec.Action; {
-	case action == oldAction || (action != v1alpha1.ActionRetry && action != v1alpha1.ActionUndo):
-	case release.SideBySide():
-		errs = append(errs, field.Invalid(path.Child("action"), action, "this needs a Deployment that USC releases; use Abort, or create another GrayRelease"))
-	case action == v1alpha1.ActionUndo:
-		errs = append(errs, requireAccess(ctx, c.client, path.Child("action"), patchDeployment(release.Spec.Deployment))...)
+	if release.Spec.Action != oldAction {
+		errs = append(errs, c.validateAction(ctx, release, path.Child("action"))...)
 	}
 	return nil, invalid("GrayRelease", release.Name, errs)
+}
+
+func (c releaseChecks) validateAction(ctx context.Context, release *v1alpha1.GrayRelease, path *field.Path) field.ErrorList {
+	siblings, err := lookup.Releases(ctx, c.client, &v1alpha1.SchedulingContext{ObjectMeta: metav1.ObjectMeta{Namespace: release.Namespace, Name: release.Spec.Context}})
+	if err != nil {
+		return field.ErrorList{field.InternalError(path, err)}
+	}
+	if cause := rollout.Futile(release.Spec.Action, release, siblings); cause != "" {
+		return field.ErrorList{field.Invalid(path, release.Spec.Action, cause)}
+	}
+	if release.Spec.Action == v1alpha1.ActionUndo {
+		return requireAccess(ctx, c.client, path, patchDeployment(release.Spec.Deployment))
+	}
+	return nil
 }
 
 func (c releaseChecks) validateNew(ctx context.Context, release *v1alpha1.GrayRelease, path *field.Path) field.ErrorList {

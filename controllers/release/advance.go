@@ -45,11 +45,11 @@ func (r *Reconciler) advance(ctx context.Context, facts *rollout.Facts, release 
 	return result.recheckIn, result.err
 }
 
-// stamp gives a team's release its trace, and keeps a finalizer on each release until it is done.
+// stamp gives a team's release its trace, and keeps a finalizer on each release while it has something to clear up.
 func (r *Reconciler) stamp(ctx context.Context, release *v1alpha1.GrayRelease) (changed bool, err error) {
 	stamped := release.DeepCopy()
 	metav1.SetMetaDataAnnotation(&stamped.ObjectMeta, v1alpha1.AnnotationTraceparent, string(rollout.Trace(release)))
-	if release.Status.Stage == v1alpha1.StageDone {
+	if release.Status.Stage == v1alpha1.StageDone || (release.SideBySide() && release.Status.Split == nil) {
 		controllerutil.RemoveFinalizer(stamped, v1alpha1.FinalizerRelease)
 	} else if release.DeletionTimestamp == nil {
 		controllerutil.AddFinalizer(stamped, v1alpha1.FinalizerRelease)

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -57,6 +58,20 @@ func contextOf(_ context.Context, object client.Object) []ctrl.Request {
 		return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: deployment.Namespace, Name: rollout.ContextOf(deployment)}}}
 	}
 	return nil
+}
+
+// TrimDeployment is a cache transform that keeps little of the Deployments that haven't opted in.
+// A label selector can't leave them out, as they opt in on their pod template.
+var TrimDeployment toolscache.TransformFunc = func(object any) (any, error) { //nolint:forbidigo // client-go's signature
+	deployment, ok := object.(*appsv1.Deployment)
+	if !ok {
+		return object, nil
+	}
+	deployment.ManagedFields = nil
+	if rollout.ContextOf(deployment) == "" {
+		deployment.Annotations, deployment.Spec, deployment.Status = nil, appsv1.DeploymentSpec{}, appsv1.DeploymentStatus{}
+	}
+	return deployment, nil
 }
 
 // forget ends the watch on a release whose finalizer was removed by force.

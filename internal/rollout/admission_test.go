@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -92,6 +93,31 @@ func TestValidateNamesTheFieldAtFault(t *testing.T) {
 		}
 		if got != test.want {
 			t.Errorf("%+v: the fault is in %q, want %q", test.plan, got, test.want)
+		}
+	}
+}
+
+func TestActionThatWouldDoNothingIsRefused(t *testing.T) {
+	const pause, promote, abort, retry, undo = v1alpha1.ActionPause, v1alpha1.ActionPromote, v1alpha1.ActionAbort, v1alpha1.ActionRetry, v1alpha1.ActionUndo
+	for _, test := range []struct {
+		phase   v1alpha1.Phase
+		newest  int64
+		allowed []v1alpha1.Action
+	}{
+		{v1alpha1.PhaseProgressing, 1, []v1alpha1.Action{pause, promote, abort, retry, undo}},
+		{v1alpha1.PhasePromoted, 1, []v1alpha1.Action{promote, abort, undo}},
+		{v1alpha1.PhasePromoted, 2, []v1alpha1.Action{promote, abort}},
+		{v1alpha1.PhaseRolledBack, 1, []v1alpha1.Action{abort, retry, undo}},
+		{v1alpha1.PhaseSuperseded, 1, []v1alpha1.Action{abort}},
+	} {
+		release := v1alpha1.GrayRelease{Spec: v1alpha1.GrayReleaseSpec{Deployment: "pay", DeploymentGeneration: 1}, Status: v1alpha1.GrayReleaseStatus{Phase: test.phase}}
+		newest := release
+		newest.Spec.DeploymentGeneration = test.newest
+		allowed := slices.DeleteFunc([]v1alpha1.Action{pause, promote, abort, retry, undo}, func(action v1alpha1.Action) bool {
+			return Futile(action, &release, []v1alpha1.GrayRelease{release, newest}) != ""
+		})
+		if !slices.Equal(allowed, test.allowed) {
+			t.Errorf("%+v: allowed %v", test, allowed)
 		}
 	}
 }

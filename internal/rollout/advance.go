@@ -38,7 +38,7 @@ type run struct {
 	// owner is the released Deployment, and candidate the release's ReplicaSet. Either can be nil.
 	owner     *appsv1.Deployment
 	candidate *appsv1.ReplicaSet
-	// pods are the candidate's, and others the rest of the context's.
+	// pods are the candidate's, and others the stable side's.
 	pods, others []*corev1.Pod
 }
 

@@ -66,8 +66,11 @@ func (r *run) pin() {
 		r.enter(v1alpha1.StagePending)
 		return
 	}
-	if applied := r.applied(); applied != nil && r.reached(applied.Since.Add(r.Propagation)) {
+	applied := r.applied()
+	if applied != nil && r.reached(applied.Since.Add(r.Propagation)) {
 		r.startStep(r.Status.Step)
+	} else if applied == nil && countReady(r.pods) > 0 && countReady(r.others) == 0 {
+		r.say("NoStablePods", "Waiting for a ready pod of another version, as only the candidate's can serve")
 	}
 }
 

@@ -65,15 +65,19 @@ func OldestFirst(a, b v1alpha1.GrayRelease) int {
 	)
 }
 
-// Sides splits the context's pods that haven't finished into a release's candidate and the rest.
+// Sides splits the context's pods that haven't finished into a release's candidate and the stable
+// side. Another release's candidate is on neither.
 func (f *Facts) Sides(r *v1alpha1.GrayRelease) (candidate, stable []*corev1.Pod) {
+	rivals := filter(f.Releases, func(other *v1alpha1.GrayRelease) bool {
+		return other.Status.Stage != v1alpha1.StageDone && !promoted(other)
+	})
 	for i := range f.Pods {
 		pod := &f.Pods[i]
 		switch {
 		case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
 		case isCandidate(r, pod):
 			candidate = append(candidate, pod)
-		default:
+		case !slices.ContainsFunc(rivals, func(rival *v1alpha1.GrayRelease) bool { return isCandidate(rival, pod) }):
 			stable = append(stable, pod)
 		}
 	}

@@ -174,6 +174,18 @@ func TestUnreadyCandidateIsRolledBackAtTheDeadlineEvenWhilePaused(t *testing.T) 
 	w.expect("after", w.outcome(), "RolledBack ProgressDeadlineExceeded map[v1:4] held=true")
 }
 
+func TestPodWithoutANodeHasNoDeadline(t *testing.T) {
+	w := newWorld(t, 2, half)
+	w.unready["v2"] = true
+	w.ship("v2")
+	w.runUntil("a candidate pod exists", func() bool { return len(w.Pods) == 3 })
+	w.Pods[2].Spec.NodeName = ""
+	w.Pods[2].Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}}
+	w.Now = w.Now.Add(time.Hour)
+	w.run(5)
+	w.expect("outcome", w.outcome(), "Progressing Unschedulable map[v1:2 v2:1] held=true")
+}
+
 func TestWhatFollowsARollback(t *testing.T) {
 	for name, test := range map[string]struct {
 		act  func(*world)
@@ -310,6 +322,35 @@ func TestHistoryIsBoundedButKeepsTheLatestPromotion(t *testing.T) {
 		versions = append(versions, release.Spec.Candidate.Version)
 	}
 	w.expect("history", fmt.Sprint(versions), "[v2 v6 v7 v8]")
+}
+
+func TestSideBySideReleasesFollowOneAnother(t *testing.T) {
+	w := newWorld(t, 2)
+	w.Context.Spec.Release = nil
+	w.judge(v1alpha1.VerdictPass)
+	begin := func(version string) {
+		release := v1alpha1.GrayRelease{ObjectMeta: metav1.ObjectMeta{Name: version}}
+		release.Spec.Candidate.Version, release.Spec.Steps = version, []v1alpha1.Step{half}
+		pod := corev1.Pod{ObjectMeta: versioned(version).ObjectMeta}
+		w.makeReady(&pod)
+		w.Releases, w.Pods = append(w.Releases, release), append(w.Pods, pod)
+		w.run(20)
+	}
+	states := func() (text string) {
+		for _, release := range w.Releases {
+			text += fmt.Sprint(release.Status.Reason, "/", release.Status.Stage, " ")
+		}
+		return text
+	}
+	begin("v2")
+	begin("v3")
+	w.expect("while v1 has pods", states(), "Promoted/HandingOver Queued/Pending ")
+	w.scale(0)
+	w.run(20)
+	w.expect("once it has none", states(), "Promoted/Done Promoted/HandingOver ")
+	w.last().Spec.Action = v1alpha1.ActionAbort
+	w.run(20)
+	w.expect("after a late abort", states()+w.census(), "Promoted/Done Aborted/Draining map[v2:1 v3:1]")
 }
 
 // Whatever people and the cluster do, and wherever the controller crashes, the world's invariants hold, and it comes to rest.

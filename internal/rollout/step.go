@@ -79,7 +79,10 @@ func (r *run) hasShare() bool {
 	case !r.allReady():
 		r.sayNotReady()
 		return false
-	case !r.release.SideBySide() && !r.canGrow() && applied.Permille > 0:
+	case r.release.SideBySide():
+	case r.canGrow():
+		return false
+	case applied.Permille > 0:
 		return true
 	}
 	r.sayOfStep("ShortOfCapacity", "the candidate's pods can carry %s, not %s, in at least one unit", percent(applied.Permille), percent(r.Status.Split.Permille))
@@ -92,11 +95,11 @@ func (r *run) observe() {
 	switch {
 	case r.release.Spec.Action == v1alpha1.ActionPause:
 		r.sayPaused()
-	case !r.hasShare():
 	case !r.reached(r.stepEnd()):
 		r.sayObserving()
 	case r.step().Approval && !approved:
 		r.sayOfStep(reasonAwaitingApproval, "the candidate has %s; set spec.approvedStep to %d to go on", describe(r.step()), r.Status.Step)
+	case !r.hasShare():
 	case approved || r.Guard.Verdict == v1alpha1.VerdictPass:
 		r.pass(approved)
 	default:

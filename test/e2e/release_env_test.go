@@ -42,9 +42,15 @@ func startReleased(e *harness.Env, replicas int32, release string, changes ...fu
 	return s
 }
 
+// setContext returns once the controllers have seen the spec.
 func (s *released) setContext(spec string) {
 	s.T.Helper()
 	s.Apply(releaseContext("pay", spec))
+	s.Eventually("the context is observed", func() error {
+		sc := &v1alpha1.SchedulingContext{}
+		s.Get("pay", sc)
+		return harness.Equal(sc.Status.ObservedGeneration, sc.Generation)
+	})
 }
 
 func releaseContext(name, spec string) string {
@@ -160,14 +166,13 @@ func (s *released) waitCondition(conditionType string, status metav1.ConditionSt
 }
 
 func (s *released) trySteer(name, spec string) error {
-	_, err := s.TryKubectl("patch", "grayrelease", name, "--type=merge", "-p", `{"spec":`+spec+`}`)
-	return err
+	release := &v1alpha1.GrayRelease{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name}}
+	return s.Client.Patch(s.T.Context(), release, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`)))
 }
 
 func (s *released) steer(name, spec string) {
 	s.T.Helper()
-	release := &v1alpha1.GrayRelease{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name}}
-	s.Must(s.Client.Patch(s.T.Context(), release, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`))))
+	s.Must(s.trySteer(name, spec))
 }
 
 func (s *released) act(name string, action v1alpha1.Action) {

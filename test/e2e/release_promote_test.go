@@ -191,7 +191,7 @@ func TestHandOverSurvivesScalingAndAThirdTemplate(t *testing.T) {
 	s.Eventually("the Deployment has taken the candidate", func() error { return harness.Equal(s.adopted(second), true) })
 	s.expectRefused(s.trySteer(second, `{"action":"Abort"}`), "use Undo")
 
-	s.Kubectl("scale", "deployment/pay", "--replicas=5")
+	s.Scale("pay", 5)
 	third := s.ship("v3")
 	s.expect(s.release(second).Status.Stage == v1alpha1.StageHandingOver, "the hand-over ended too soon to be tested")
 	s.waitDone(second, v1alpha1.PhasePromoted)

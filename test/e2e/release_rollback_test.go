@@ -57,6 +57,7 @@ func TestBadVersionIsRolledBackAndNeverShips(t *testing.T) {
 	s.expectNoneSince("v2", left)
 	s.expect(len(s.releases()) == 1 && len(s.podsOf("v2")) == 0, "v2 came back: %v %v", s.releases(), s.podsOf("v2"))
 
+	s.expectRefused(s.trySteer(name, `{"action":"Promote"}`), "the release is RolledBack")
 	s.waitDone(s.started(func() { s.act(name, v1alpha1.ActionRetry) }), v1alpha1.PhaseRolledBack)
 
 	stable := s.podsOf("v1")
@@ -110,11 +111,6 @@ func TestVersionOutsideTheConstraintsIsRefusedAndTheOldOneStillHeals(t *testing.
 		s.setContext("constraints: [{key: biz-version, operator: MatchRegex, value: '" + pattern + "'}], traffic: {}, release: {" + oneApproval + "}")
 	}
 	allow("v1")
-	s.Eventually("the controller has seen the constraint", func() error {
-		sc := &v1alpha1.SchedulingContext{}
-		s.Get("pay", sc)
-		return harness.Equal(sc.Status.ObservedGeneration, sc.Generation)
-	})
 	refused := s.waitDone(s.ship("v2"), v1alpha1.PhaseRefused)
 	s.expect(refused.Status.Message == `biz-version is "v2", which fails biz-version MatchRegex v1`, "the reason is %q", refused.Status.Message)
 	s.expect(len(s.podsOf("v2")) == 0, "a refused version has pods")
@@ -136,11 +132,12 @@ func TestCandidateThatCannotServeGetsNoTraffic(t *testing.T) {
 	s.expect(release.Status.Reason == "ProgressDeadlineExceeded", "it ended for %s", release.Status.Reason)
 	s.waitDone(s.ship("v3", harness.PodAnnotation(workload.RestartsAnnotation, "3")), v1alpha1.PhaseRolledBack)
 
-	// Waiting for a node is no fault of the version, so neither the deadline nor the step's timer runs.
+	// Waiting for a node is no fault of the version, and the step's timer doesn't run meanwhile.
+	s.setContext("traffic: {}, release: {steps: [{weight: 50, duration: 1s}]}")
 	name := s.ship("v4", harness.Requests("nvidia.com/gpu", "1"), func(template *corev1.PodTemplateSpec) { template.Annotations = nil })
 	waiting := s.waitReason(name, 1, "Unschedulable")
 	s.expect(strings.Contains(waiting.Status.Message, "no node"), "it says %q", waiting.Status.Message)
-	s.Consistently("the release waits", 4*time.Second, func() error { return harness.Equal(s.release(name).Status.Stage, v1alpha1.StageScaling) })
+	s.Consistently("the release waits", 2*time.Second, func() error { return harness.Equal(s.release(name).Status.Stage, v1alpha1.StageScaling) })
 	s.expect(len(s.run.Calls().ByVersion()) == 1, "a candidate got calls: %v", s.run.Calls().ByVersion())
 	s.Node("gpu", harness.Capacity("nvidia.com/gpu", "2"))
 	s.waitAnswers("v4")
@@ -163,6 +160,16 @@ func TestReleaseWaitsWithoutEvidenceAndCanFixABrokenStable(t *testing.T) {
 	s.waitDone(s.ship("v3", harness.PodAnnotation(workload.ErrorRateAnnotation, "0")), v1alpha1.PhasePromoted)
 	s.waitLive("v3")
 	s.finish()
+}
+
+func TestStableVersionWithoutAReadyPodCanBeFixed(t *testing.T) {
+	s := startReleased(parallel(t), 2, oneApproval)
+	s.annotatePods(s.podsOf("v1"), workload.ReadyAnnotation, "false")
+	name := s.ship("v2")
+	s.waitParked(name, 1)
+	s.approve(name, 1)
+	s.waitDone(name, v1alpha1.PhasePromoted)
+	s.waitLive("v2")
 }
 
 func TestDeletedReleaseDrainsWithAnyCascade(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/test/harness"
@@ -116,5 +117,33 @@ func TestAnotherWorkloadBehindTheServiceKeepsItsTraffic(t *testing.T) {
 	s.approve(name, 1)
 	s.waitDone(name, v1alpha1.PhasePromoted)
 	s.waitAnswers("v0")
+	s.finish()
+}
+
+func TestHalfARollingUpdateKeepsItsTrafficUntilPromotion(t *testing.T) {
+	s := startReleased(parallel(t), 4, "steps: [{weight: 25, approval: true}]", rollsSlowly)
+	// The hotfix's pods never count as available, so its rolling update stops after the first.
+	deployment := s.deployment()
+	s.Update(deployment, func() {
+		deployment.Spec.MinReadySeconds = 500
+		metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, v1alpha1.AnnotationSkipSteps, "v2")
+		harness.Version("v2")(&deployment.Spec.Template)
+	})
+	s.waitAnswers("v2")
+
+	name := s.started(func() {
+		s.Update(deployment, func() {
+			deployment.Spec.MinReadySeconds = 0
+			harness.Version("v3")(&deployment.Spec.Template)
+		})
+	})
+	s.waitParked(name, 1)
+	s.waitAnswers("v1")
+	s.waitAnswers("v2")
+	tested := s.podsOf("v3")
+	s.approve(name, 1)
+	s.waitDone(name, v1alpha1.PhasePromoted)
+	s.waitLive("v3")
+	s.expectKept("v3", tested)
 	s.finish()
 }
