@@ -34,7 +34,7 @@ func (s *released) killAtEveryStage(name string, last v1alpha1.Stage) (killedAt 
 			if status.Stage == v1alpha1.StageHandingOver && s.adopted(name) {
 				state = fmt.Sprint("Rolling to ", status.Split.Permille)
 			}
-			return !slices.Contains(killedAt, state)
+			return state != "" && !slices.Contains(killedAt, state)
 		})
 		if release.Status.Stage == last {
 			return killedAt
@@ -45,7 +45,8 @@ func (s *released) killAtEveryStage(name string, last v1alpha1.Stage) (killedAt 
 }
 
 func TestReleaseResumesWhereverTheControllerIsKilled(t *testing.T) {
-	s := startReleased(serial(t), 3, lenientGuard+", steps: [{weight: 50, duration: 1s}]", rollsSlowly)
+	s := startReleased(serial(t), 3, lenientGuard+", steps: [{weight: 50, duration: 1s, gate: {job: {cronJob: smoke}}}]", rollsSlowly)
+	s.Kubectl("create", "cronjob", "smoke", "--image=example.com/smoke", "--schedule=0 0 31 2 *")
 	name := s.ship("v2")
 	killedAt := s.killAtEveryStage(name, v1alpha1.StageDone)
 	t.Logf("killed at %v", killedAt)
