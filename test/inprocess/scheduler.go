@@ -113,6 +113,9 @@ func (s *Scheduler) store(object client.Object) error {
 	return informer.GetStore().Add(object)
 }
 
+// Framework returns the first profile's plugins.
+func (s *Scheduler) Framework() framework.Framework { return s.scheduler.Profiles[s.profile] }
+
 // RemovePod frees what a bound pod holds.
 func (s *Scheduler) RemovePod(pod *corev1.Pod) error {
 	return s.scheduler.Cache.RemovePod(logr.Discard(), pod)
