@@ -68,8 +68,9 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev
 func (p *Plugin) choose(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, resolved *resolve.Resolved) choice {
 	s := search{cluster: p.cluster, pod: pod, context: resolved, request: p.cluster.request(pod), siblings: p.cluster.siblings(pod)}
 	p.cluster.observe(pod, s.request)
-	if s.probe = newProbe(ctx, p.handle, state, pod, resolved); s.probe == nil {
-		return choice{}
+	var status *fwk.Status
+	if s.probe, status = newProbe(ctx, p.handle, state, pod, resolved); !status.IsSuccess() {
+		return choice{hopeless: status.Code() == fwk.UnschedulableAndUnresolvable}
 	}
 	return s.run(ctx)
 }
@@ -95,11 +96,15 @@ func (p *Plugin) Filter(_ context.Context, state fwk.CycleState, pod *corev1.Pod
 // PostFilter adds the context and the trace-id to the message of a pod that can't be placed.
 func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	key := contextKey(pod)
-	if key == "" {
+	if key == "" || pod.Spec.NodeName != "" {
 		return nil, fwk.NewStatus(fwk.Unschedulable)
 	}
 	message := tracing.Of(pod).Cite("context: " + key)
-	if c := cycleOf(state); c != nil && c.shortlist != nil {
+	switch c := cycleOf(state); {
+	case c == nil || c.hopeless:
+		// The plugins whose PreFilter never ran would fail now, and their error would replace the message.
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, message)
+	case c.shortlist != nil:
 		// A volume or a device went since the probe. Other nodes may have room, so nobody is preempted yet.
 		p.handle.Activate(klog.FromContext(ctx), map[string]*corev1.Pod{string(pod.UID): pod})
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, message, "trying other nodes")

@@ -26,15 +26,12 @@ type probe struct {
 	allowed *fwk.PreFilterResult
 }
 
-// newProbe returns nil if a plugin refuses the pod outright, which it will then tell the framework too.
-func newProbe(ctx context.Context, h handle, state fwk.CycleState, pod *corev1.Pod, context *resolve.Resolved) *probe {
+// newProbe fails if a plugin refuses the pod outright, which it will then tell the framework too.
+func newProbe(ctx context.Context, h handle, state fwk.CycleState, pod *corev1.Pod, context *resolve.Resolved) (*probe, *fwk.Status) {
 	trial := state.Clone()
 	trial.Write(Name, &cycle{context: context, probing: true})
 	allowed, status, _ := h.RunPreFilterPlugins(ctx, trial, pod)
-	if !status.IsSuccess() {
-		return nil
-	}
-	return &probe{handle: h, pod: pod, state: trial, allowed: allowed}
+	return &probe{handle: h, pod: pod, state: trial, allowed: allowed}, status
 }
 
 // first returns the first candidate that takes the pod, or nil. It tries ever larger batches.

@@ -29,6 +29,8 @@ type choice struct {
 	shortlist sets.Set[string]
 	// scores is set if packing is one voice among the scorers.
 	scores map[string]int64
+	// hopeless is true if a plugin refused the pod for a reason that preemption can't remove.
+	hopeless bool
 }
 
 // candidate is a node with room for the pod. Ranks compare part by part, and the lower is better.

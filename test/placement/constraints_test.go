@@ -44,6 +44,13 @@ func TestPodWaitsForWhatIsMissing(t *testing.T) {
 		step.supply()
 	}
 	e.wantGroups(e.place(1), "a:1")
+
+	_, err := e.try(traced, func(template *corev1.PodTemplateSpec) {
+		template.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"},
+		}}}
+	})
+	e.wantRefusal(err, `persistentvolumeclaim "data" not found`, "trace-id 0123456789abcdef0123456789abcdef")
 }
 
 func TestPreferencesRankByWeightAndYieldWhenFull(t *testing.T) {
