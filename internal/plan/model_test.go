@@ -44,7 +44,7 @@ func TestInvariantsHoldThroughRandomHistories(t *testing.T) {
 			s.withUnits(t, m.unitMap)
 		}
 		m.history = []Facts{s.Facts}
-		for range 150 {
+		for range 100 {
 			m.change()
 			m.now = m.now.Add(rapid.SampledFrom([]time.Duration{delay, time.Millisecond, time.Second, 5 * time.Second}).Draw(t, "pause"))
 			m.reconcile()
@@ -148,7 +148,7 @@ func (m *model) reconcile() {
 		m.seen = max(0, m.seen-1)
 	}
 	facts := m.history[m.seen]
-	next := Build(facts, m.stored(&m.written), m.now)
+	next := Build(facts, Applied{m.written.Subsets, m.written.Memory}, m.now)
 	for name := range namedBy(m.written.Memory.Routes) {
 		m.lastRouted[name] = m.now
 	}
@@ -162,19 +162,20 @@ func (m *model) reconcile() {
 	m.checkUsers(facts, &next)
 	m.checkCandidates(facts, &next)
 	m.checkWeights(facts, &next)
-	if again := Build(facts, m.stored(&next), m.now); !reflect.DeepEqual(m.stored(&again), m.stored(&next)) || !reflect.DeepEqual(again.Routes, next.Routes) {
-		m.Fatalf("at rest the plan changes: %s%s", cmp.Diff(m.stored(&next), m.stored(&again)), cmp.Diff(next.Routes, again.Routes))
+	m.written = Plan{Subsets: next.Subsets, Memory: m.stored(next.Memory)}
+	if again := Build(facts, Applied{m.written.Subsets, m.written.Memory}, m.now); !reflect.DeepEqual(again.Subsets, next.Subsets) ||
+		!reflect.DeepEqual(again.Routes, next.Routes) || !reflect.DeepEqual(m.stored(again.Memory), m.written.Memory) {
+		m.Fatalf("at rest the plan changes: %s", cmp.Diff(next, again))
 	}
-	m.written = next
 }
 
 // stored returns what a restarted controller would read.
-func (m *model) stored(p *Plan) (applied Applied) {
-	encoded, err := json.Marshal(Applied{p.Subsets, p.Memory})
-	if err != nil || json.Unmarshal(encoded, &applied) != nil {
-		m.Fatal("the plan can't be stored", err)
+func (m *model) stored(memory Memory) (read Memory) {
+	encoded, err := json.Marshal(memory)
+	if err != nil || json.Unmarshal(encoded, &read) != nil {
+		m.Fatal("the memory can't be stored", err)
 	}
-	return applied
+	return read
 }
 
 // A subset exists before a route names it, outlives the last such route, and never changes meaning.

@@ -1,0 +1,33 @@
+package status
+
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+)
+
+func TestReadyWaitsForEveryLayerAndRepeatsTheFirstProblem(t *testing.T) {
+	sc := &v1alpha1.SchedulingContext{Spec: v1alpha1.SchedulingContextSpec{Traffic: &v1alpha1.Traffic{}}}
+	sc.Generation = 2
+	for _, step := range []struct {
+		condition  metav1.Condition
+		generation int64
+		reason     string
+		observed   int64
+	}{
+		{True(v1alpha1.ConditionResolved, "Resolved", ""), 2, "Reconciling", 0},
+		{False(v1alpha1.ConditionConstraintsMet, "Unplaced", ""), 2, "Reconciling", 0},
+		{True(v1alpha1.ConditionRouted, "Routed", ""), 1, "Reconciling", 0},
+		{False(v1alpha1.ConditionRouted, "ServiceNotFound", ""), 2, "Unplaced", 2},
+		{True(v1alpha1.ConditionConstraintsMet, "PodsMatch", ""), 2, "ServiceNotFound", 2},
+		{True(v1alpha1.ConditionRouted, "Routed", ""), 2, "Ready", 2},
+	} {
+		sc = merged(sc, Report{Conditions: []metav1.Condition{step.condition}}, step.generation)
+		if ready := meta.FindStatusCondition(sc.Status.Conditions, v1alpha1.ConditionReady); ready.Reason != step.reason || sc.Status.ObservedGeneration != step.observed {
+			t.Fatalf("after %v: got %s at %d, want %s at %d", step.condition, ready.Reason, sc.Status.ObservedGeneration, step.reason, step.observed)
+		}
+	}
+}

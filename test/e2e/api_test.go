@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/usc-scheduler/usc/test/harness"
+	"github.com/usc-scheduler/usc/test/sandbox"
+)
+
+func contextWith(spec string) string {
+	return "{apiVersion: usc.io/v1alpha1, kind: SchedulingContext, metadata: {name: pay}, spec: {" + spec + "}}"
+}
+
+func wantRefusal(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("want a refusal with %q, got %v", want, err)
+	}
+}
+
+func TestBadContextsAreRefusedAtApplyWithFieldAndCause(t *testing.T) {
+	e := parallel(t)
+	for spec, want := range map[string]string{
+		`constraints: [{key: biz-version, operator: MatchRegex, value: "v2.("}]`: `spec.constraints[0].value: Invalid value: "v2.(": not an RE2 pattern: missing closing )`,
+		`constraints: [{key: env, operator: Equals, value: prod}]`:               `spec.constraints[0].operator: Unsupported value: "Equals": supported values: "In"`,
+		`constraints: [{key: env, operater: Equal, value: prod}]`:                `unknown field "spec.constraints[0].operater"`,
+		`constraints: [{key: env, operator: In, value: a, values: [b]}]`:         `give either value or values`,
+		`constraints: [{key: version, operator: Equal, value: 2.10}]`:            `spec.constraints[0].value: Invalid value: "number"`,
+		`release: {}`:                  `spec.release: Invalid value: release needs traffic`,
+		`traffic: {service: pay.shop}`: `spec.traffic.service: Invalid value: "pay.shop": must be the bare name`,
+	} {
+		wantRefusal(t, e.TryApply(contextWith(spec)), want)
+	}
+
+	e.Apply(contextWith(`constraints: [{key: gpus, operator: Gt, value: 4}, {key: rack, operator: In, values: [1, b]}], traffic: {}`))
+	e.Eventually("a second context for the Service is refused", func() error {
+		_, err := e.Exec(t.Context(), strings.Replace(contextWith("traffic: {service: pay}"), "name: pay", "name: rival", 1), "kubectl", "-n", e.Namespace, "apply", "--dry-run=server", "-f", "-")
+		return harness.Equal(err != nil && strings.Contains(err.Error(), `SchedulingContext "pay" already has this service`), true)
+	})
+}
+
+func TestBadUnitMapsAreRefusedAtApply(t *testing.T) {
+	e := parallel(t)
+	e.Apply(eastAndNorth)
+	for want, edit := range map[string][]string{
+		`spec.units[1].buckets[0]: Invalid value: "55-99": overlaps unit "east"`: {"60-99", "55-99"},
+		`no unit owns the buckets 60-69`:                                         {"60-99", "70-99"},
+		`which is being drained itself`:                                          {"failoverTo", "drainPercent: 10, failoverTo"},
+		`every unit is fully drained`:                                            {"failoverTo", "drainPercent: 100, failoverTo"},
+		`spec.fence: Invalid value: "2 seconds": must be a duration such as 30s`: {"  units:", "  fence: 2 seconds\n  units:"},
+		`spec.key: Forbidden: removing the key or changing its format`:           {"X-User-ID", "id, format: Hex", "60-99", "5a-ff"},
+	} {
+		wantRefusal(t, e.TryApply(strings.NewReplacer(edit...).Replace(eastAndNorth)), want)
+	}
+
+	e.Apply(contextWith("traffic: {unitMap: $NS}"))
+	e.Eventually("a map in use can't be deleted", func() error {
+		_, err := e.TryKubectl("delete", "unitmap", e.Namespace, "--dry-run=server")
+		return harness.Equal(err != nil && strings.Contains(err.Error(), e.Namespace+"/pay"), true)
+	})
+}
+
+func TestAContextGivesNoPowerOverRoutesThatItsAuthorLacks(t *testing.T) {
+	e := parallel(t)
+	e.Kubectl("create", "role", "contexts", "--verb=get,create,patch", "--resource=schedulingcontexts")
+	e.Kubectl("create", "rolebinding", "contexts", "--role=contexts", "--user=tenant")
+	asTenant := func(spec string) error {
+		return e.Cluster.Apply(t.Context(), contextWith(spec), "--namespace="+e.Namespace, "--as=tenant")
+	}
+	e.Eventually("placement alone is allowed", func() error { return asTenant("") })
+	wantRefusal(t, asTenant("traffic: {}"), `spec.traffic: Forbidden: USC would create virtualservices.networking.istio.io`)
+}
+
+func TestUninstallIsRefusedWhileContextsExist(t *testing.T) {
+	e := parallel(t)
+	// A refused uninstall marks the release, so this test applies the chart's hook instead of running Helm's.
+	e.Apply(contextWith(""))
+	hook, err := e.Helm(t.Context(), "get", "hooks", sandbox.Release, "--namespace", sandbox.Namespace)
+	e.Must(err)
+	wantRefusal(t, e.Cluster.Apply(t.Context(), hook, "--dry-run=server"), "kubectl delete schedulingcontexts --all")
+}
