@@ -133,18 +133,11 @@ rules:
   - usc.io
   resources:
   - schedulingcontexts
-  verbs:
-  - get
-  - list
-  - patch
-  - watch
-- apiGroups:
-  - usc.io
-  resources:
   - unitmaps
   verbs:
   - get
   - list
+  - patch
   - watch
 - apiGroups:
   - usc.io

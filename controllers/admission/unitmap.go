@@ -2,30 +2,18 @@ package admission
 
 import (
 	"context"
-	"fmt"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/keyspace"
-	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/units"
 )
 
 func registerUnitMaps(mgr ctrl.Manager) error {
-	return validator[*v1alpha1.UnitMap]{
-		write: validateUnitMap,
-		remove: func(ctx context.Context, unitMap *v1alpha1.UnitMap) error {
-			contexts, err := lookup.Contexts(ctx, mgr.GetClient(), lookup.ByUnitMap, client.ObjectKeyFromObject(unitMap))
-			if len(contexts) > 0 {
-				return fmt.Errorf("UnitMap %q keeps users in their units for %s; remove spec.traffic.unitMap there first", unitMap.Name, nameSome(contexts))
-			}
-			return err
-		},
-	}.register(mgr, &v1alpha1.UnitMap{})
+	return validator[*v1alpha1.UnitMap]{write: validateUnitMap}.register(mgr, &v1alpha1.UnitMap{})
 }
 
 func validateUnitMap(_ context.Context, old, unitMap *v1alpha1.UnitMap) (admission.Warnings, error) {

@@ -12,12 +12,10 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 )
 
-// validator adapts plain functions to controller-runtime's interface.
+// validator adapts a plain function to controller-runtime's interface.
 type validator[T client.Object] struct {
 	// write checks a create or an update. On a create, old is nil.
 	write func(ctx context.Context, old, object T) (admission.Warnings, error)
-	// remove checks a delete. It is needed only where the chart sends deletes.
-	remove func(ctx context.Context, object T) error
 }
 
 func (v validator[T]) register(mgr ctrl.Manager, kind T) error {
@@ -33,8 +31,8 @@ func (v validator[T]) ValidateUpdate(ctx context.Context, old, object T) (admiss
 	return v.write(ctx, old, object)
 }
 
-func (v validator[T]) ValidateDelete(ctx context.Context, object T) (admission.Warnings, error) {
-	return nil, v.remove(ctx, object)
+func (v validator[T]) ValidateDelete(context.Context, T) (admission.Warnings, error) {
+	return nil, nil
 }
 
 // invalid refuses an object as the API server would, or returns nil if there are no errors.

@@ -2,9 +2,9 @@
 package units
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +18,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -31,6 +31,9 @@ import (
 )
 
 // +kubebuilder:rbac:groups=usc.io,resources=unitmaps/status,verbs=update
+// +kubebuilder:rbac:groups=usc.io,resources=unitmaps,verbs=patch
+
+const finalizer = "usc.io/in-use"
 
 // Reconciler drains, fails over and fences UnitMaps.
 type Reconciler struct {
@@ -52,15 +55,25 @@ func (r *Reconciler) Setup(mgr ctrl.Manager) error {
 
 // Reconcile takes a map one step towards its spec.
 func (r *Reconciler) Reconcile(ctx context.Context, unitMap *v1alpha1.UnitMap) (ctrl.Result, error) {
-	services, err := r.services(ctx, unitMap)
+	contexts, err := lookup.Contexts(ctx, r.Client, lookup.ByUnitMap, client.ObjectKeyFromObject(unitMap))
 	if err != nil {
 		return ctrl.Result{}, err
+	}
+	slices.SortFunc(contexts, func(a, b v1alpha1.SchedulingContext) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	})
+	if err := r.protect(ctx, unitMap, len(contexts) > 0); err != nil || unitMap.DeletionTimestamp != nil && len(contexts) == 0 {
+		return ctrl.Result{}, ignoreRace(err)
 	}
 	nodes, err := r.nodes(ctx, unitMap)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	step := units.Advance(unitMap, units.Facts{Nodes: nodes, Services: services, Delay: r.Delay}, r.Clock.Now())
+	step := units.Advance(unitMap, units.Facts{Nodes: nodes, Services: following(contexts), Delay: r.Delay}, r.Clock.Now())
+
+	if unitMap.DeletionTimestamp != nil {
+		step.Ready = status.False("", "InUse", fmt.Sprintf("The map stays in force until no context names it. %d do, such as %s/%s", len(contexts), contexts[0].Namespace, contexts[0].Name))
+	}
 
 	before := unitMap.Status
 	step.Ready.Type, step.Ready.ObservedGeneration = v1alpha1.ConditionReady, unitMap.Generation
@@ -70,11 +83,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, unitMap *v1alpha1.UnitMap) (
 	if equality.Semantic.DeepEqual(before, unitMap.Status) {
 		return ctrl.Result{RequeueAfter: step.RecheckIn}, nil
 	}
-	// After a conflict, the change that caused it brings the map back.
-	if err := r.Client.Status().Update(ctx, unitMap); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return ctrl.Result{}, nil
-	} else if err != nil {
-		return ctrl.Result{}, fmt.Errorf("writing status: %w", err)
+	if err := r.Client.Status().Update(ctx, unitMap); err != nil {
+		return ctrl.Result{}, ignoreRace(fmt.Errorf("writing status: %w", err))
 	}
 
 	trace := tracing.OfGeneration(unitMap)
@@ -86,61 +96,32 @@ func (r *Reconciler) Reconcile(ctx context.Context, unitMap *v1alpha1.UnitMap) (
 	return ctrl.Result{RequeueAfter: step.RecheckIn}, nil
 }
 
-// services returns the contexts whose routes follow the map.
-func (r *Reconciler) services(ctx context.Context, unitMap *v1alpha1.UnitMap) ([]units.Service, error) {
-	contexts, err := lookup.Contexts(ctx, r.Client, lookup.ByUnitMap, client.ObjectKeyFromObject(unitMap))
+// protect keeps a map from being deleted while contexts name it, which would scatter their users.
+func (r *Reconciler) protect(ctx context.Context, unitMap *v1alpha1.UnitMap, inUse bool) error {
+	patch := client.MergeFromWithOptions(unitMap.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	if inUse && unitMap.DeletionTimestamp == nil && controllerutil.AddFinalizer(unitMap, finalizer) || !inUse && controllerutil.RemoveFinalizer(unitMap, finalizer) {
+		return r.Client.Patch(ctx, unitMap, patch)
+	}
+	return nil
+}
+
+// ignoreRace drops an error whose cause, a change to the map, brings the map back by itself.
+func ignoreRace(err error) error {
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
+}
+
+// following returns the contexts whose routes follow the map.
+func following(contexts []v1alpha1.SchedulingContext) []units.Service {
 	var services []units.Service
 	for i := range contexts {
 		if traffic := contexts[i].Status.Traffic; traffic != nil && traffic.UnitRevision != 0 {
 			services = append(services, units.Service{Context: client.ObjectKeyFromObject(&contexts[i]).String(), Revision: traffic.UnitRevision, Units: traffic.Units})
 		}
 	}
-	slices.SortFunc(services, func(a, b units.Service) int { return strings.Compare(a.Context, b.Context) })
-	return services, err
-}
-
-func (r *Reconciler) nodes(ctx context.Context, unitMap *v1alpha1.UnitMap) (map[string]units.Nodes, error) {
-	if unitMap.Spec.Failover != v1alpha1.FailoverAutomatic {
-		return nil, nil
-	}
-	var nodes corev1.NodeList
-	if err := r.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing nodes: %w", err)
-	}
-	counts := map[string]units.Nodes{}
-	for i := range nodes.Items {
-		node := &nodes.Items[i]
-		for _, unit := range unitMap.Spec.Units {
-			if units.Covers(unit.Location, units.Locate(node.Labels)) {
-				counts[unit.Name] = counts[unit.Name].With(nodeState(node))
-			}
-		}
-	}
-	return counts, nil
-}
-
-// nodeState tells a node that has failed from one that is joining or being taken away, which a cluster autoscaler can make many of.
-func nodeState(node *corev1.Node) units.NodeState {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type != corev1.NodeReady {
-			continue
-		}
-		if condition.Status == corev1.ConditionTrue {
-			return units.NodeReady
-		}
-		neverReady := condition.Status == corev1.ConditionFalse && condition.Reason == "KubeletNotReady" &&
-			condition.LastTransitionTime.Sub(node.CreationTimestamp.Time) < time.Minute
-		if !neverReady && !node.Spec.Unschedulable && node.DeletionTimestamp == nil {
-			return units.NodeFailed
-		}
-	}
-	return units.NodeInTransit
-}
-
-func nodeChanged(e event.UpdateEvent) bool {
-	old, okOld := e.ObjectOld.(*corev1.Node)
-	node, okNew := e.ObjectNew.(*corev1.Node)
-	return !okOld || !okNew || nodeState(old) != nodeState(node) || !maps.Equal(old.Labels, node.Labels)
+	return services
 }
 
 func followedMap(_ context.Context, object client.Object) []reconcile.Request {
@@ -148,18 +129,4 @@ func followedMap(_ context.Context, object client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: sc.UnitMapName()}}}
 	}
 	return nil
-}
-
-func (r *Reconciler) automaticMaps(ctx context.Context, node client.Object) []reconcile.Request {
-	var unitMaps v1alpha1.UnitMapList
-	if err := r.Client.List(ctx, &unitMaps, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Dropped an event", "node", node.GetName())
-	}
-	var requests []reconcile.Request
-	for i := range unitMaps.Items {
-		if unitMap := &unitMaps.Items[i]; unitMap.Spec.Failover == v1alpha1.FailoverAutomatic {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(unitMap)})
-		}
-	}
-	return requests
 }

@@ -53,12 +53,18 @@ func TestBadUnitMapsAreRefusedAtApply(t *testing.T) {
 	} {
 		wantRefusal(t, e.TryApply(strings.NewReplacer(edit...).Replace(eastAndNorth)), want)
 	}
+}
 
-	e.Apply(contextWith("traffic: {unitMap: $NS}"))
-	e.Eventually("a map in use can't be deleted", func() error {
-		_, err := e.TryKubectl("delete", "unitmap", e.Namespace, "--dry-run=server")
-		return harness.Equal(err != nil && strings.Contains(err.Error(), e.Namespace+"/pay"), true)
-	})
+func TestAUnitMapOutlivesTheContextsThatNameIt(t *testing.T) {
+	e := parallel(t)
+	inTwoUnits(e, eastAndNorth, "pay")
+	e.Kubectl("wait", "unitmap", e.Namespace, "--for=jsonpath={.metadata.finalizers}")
+	e.Kubectl("delete", "unitmap", e.Namespace, "--wait=false")
+	waitUnitMap(e, "InUse")
+	waitHomes(e, e.Connect("pay"), "x-user-id", map[string]string{"1": "east", "61": "north"})
+
+	e.Kubectl("delete", "usc", "pay")
+	e.Kubectl("wait", "unitmap", e.Namespace, "--for=delete")
 }
 
 func TestAContextGivesNoPowerOverRoutesThatItsAuthorLacks(t *testing.T) {

@@ -33,26 +33,14 @@ metadata: {name: pay}
 spec: {computeProfile: $NS, traffic: {}}
 `
 
-func onNodesOf(key, value string) harness.PodOption {
-	return func(template *corev1.PodTemplateSpec) { template.Spec.NodeSelector = map[string]string{key: value} }
-}
-
-// addWorkload puts one more Deployment behind the Service pay.
-func addWorkload(e *harness.Env, name string, replicas int32, options ...harness.PodOption) {
-	deployment := harness.Deployment("pay", replicas, append(options, harness.PodLabel("workload", name))...)
-	deployment.Name, deployment.Spec.Selector.MatchLabels = name, map[string]string{"app": "pay", "workload": name}
-	e.Create(deployment)
-	e.WaitRolledOut(name)
-}
-
 // unequalPods deploys two small pods and a large one under scoredContext.
 func unequalPods(e *harness.Env) {
 	e.Node("small", harness.InstanceType("small"))
 	e.Node("large", harness.InstanceType("large"))
 	e.Apply(scoredContext)
 	e.Create(harness.Service("pay"))
-	addWorkload(e, "small", 2, harness.InContext("pay"), onNodesOf(corev1.LabelInstanceTypeStable, "small"))
-	addWorkload(e, "large", 1, harness.InContext("pay"), onNodesOf(corev1.LabelInstanceTypeStable, "large"))
+	e.AddWorkload("pay", "small", 2, harness.InContext("pay"), harness.OnNodes(corev1.LabelInstanceTypeStable, "small"))
+	e.AddWorkload("pay", "large", 1, harness.InContext("pay"), harness.OnNodes(corev1.LabelInstanceTypeStable, "large"))
 }
 
 // waitRouted waits for the Routed condition's status and reason, and returns its message.
@@ -124,8 +112,8 @@ func TestAddingUSCToALiveServiceAndRemovingItFailsNoCall(t *testing.T) {
 	e.Node("small", harness.InstanceType("small"))
 	e.Node("large", harness.InstanceType("large"))
 	e.Create(harness.Service("pay"))
-	addWorkload(e, "small", 2, onNodesOf(corev1.LabelInstanceTypeStable, "small"))
-	addWorkload(e, "large", 1, onNodesOf(corev1.LabelInstanceTypeStable, "large"))
+	e.AddWorkload("pay", "small", 2, harness.OnNodes(corev1.LabelInstanceTypeStable, "small"))
+	e.AddWorkload("pay", "large", 1, harness.OnNodes(corev1.LabelInstanceTypeStable, "large"))
 	client, run := e.Connect("pay"), e.Load("pay", load.Spec{Rate: 50})
 
 	e.Apply(scoredContext)

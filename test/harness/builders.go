@@ -178,3 +178,22 @@ func (e *Env) Scale(name string, replicas int32) {
 	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	e.Update(deployment, func() { deployment.Spec.Replicas = &replicas })
 }
+
+// OnNodes limits the pods to nodes with a label.
+func OnNodes(key, value string) PodOption {
+	return func(template *corev1.PodTemplateSpec) { template.Spec.NodeSelector = map[string]string{key: value} }
+}
+
+// Workload builds one of several Deployments behind a Service. Its pods have the label workload=NAME.
+func Workload(service, name string, replicas int32, options ...PodOption) *appsv1.Deployment {
+	deployment := Deployment(service, replicas, append(options, PodLabel("workload", name))...)
+	deployment.Name, deployment.Spec.Selector.MatchLabels = name, map[string]string{"app": service, "workload": name}
+	return deployment
+}
+
+// AddWorkload creates a Workload, and waits until all its pods are ready.
+func (e *Env) AddWorkload(service, name string, replicas int32, options ...PodOption) {
+	e.T.Helper()
+	e.Create(Workload(service, name, replicas, options...))
+	e.WaitRolledOut(name)
+}

@@ -73,7 +73,7 @@ webhooks:
 
   - {{- include "usc.webhook" (list . "unitmaps" "/validate-usc-io-v1alpha1-unitmap") | nindent 4 }}
     rules:
-      - {apiGroups: [usc.io], apiVersions: [v1alpha1], resources: [unitmaps], operations: [CREATE, UPDATE, DELETE]}
+      - {apiGroups: [usc.io], apiVersions: [v1alpha1], resources: [unitmaps], operations: [CREATE, UPDATE]}
 
   - {{- include "usc.webhook" (list . "uninstall" "/validate--v1-configmap") | nindent 4 }}
     rules:
