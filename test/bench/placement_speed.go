@@ -65,7 +65,9 @@ func benchPlacementSpeed(b *B) []Figure {
 			Figure{Key: "pods_per_s_" + c.name, Value: usc},
 			Figure{Key: "speedup_" + c.name, Value: usc / stock, Target: AtLeast(c.target)})
 	}
-	return figures
+	selective.registered = true
+	figures = append(figures, Figure{Key: "pods_per_s_selective_registered", Value: r.rate(sandbox.Scheduler, selective, selective.joining)})
+	return append(figures, r.wakeUps()...)
 }
 
 // addStockScheduler gives kube-scheduler the account and limits of usc-scheduler. The sandbox's own
@@ -98,8 +100,9 @@ func (r *race) populate() {
 // rate returns the pods that a scheduler binds in a second, from its first to its last.
 func (r *race) rate(scheduler string, c speedCase, option func(int) harness.PodOption) float64 {
 	version := r.createPods(c, option)
-	// The controller's own writes would be timed with the scheduler's.
-	r.Component(sandbox.Controller).Stop()
+	if !c.registered {
+		r.Component(sandbox.Controller).Stop()
+	}
 	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Minute)
 	defer cancel()
 	pods := r.Clientset.CoreV1().Pods(metav1.NamespaceDefault)
