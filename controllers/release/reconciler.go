@@ -61,8 +61,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if facts, err = r.facts(ctx, request.NamespacedName); err != nil {
 		return ctrl.Result{}, errors.Join(result.err, err)
 	}
-	steerErr := r.steer(ctx, facts)
-	result.add(0, steerErr)
+	steering := rollout.Steer(facts)
+	steerErr := r.steer(ctx, facts, steering)
+	result.add(steering.RecheckIn, steerErr)
 	result.add(0, r.report(ctx, facts, steerErr))
 	if result.err != nil {
 		return ctrl.Result{}, result.err
@@ -91,8 +92,7 @@ func outdated(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
 }
 
-func (r *Reconciler) steer(ctx context.Context, facts *rollout.Facts) error {
-	steering := rollout.Steer(facts)
+func (r *Reconciler) steer(ctx context.Context, facts *rollout.Facts, steering rollout.Steering) error {
 	if err := r.write(ctx, steering.Writes...); err != nil {
 		return err
 	}

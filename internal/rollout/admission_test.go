@@ -41,8 +41,8 @@ func TestAdmitHoldsEveryNewVersionAndNothingElse(t *testing.T) {
 		"paused by its team":   {[]edit{pause, ship("v2")}, 2, "paused, held at 3 over v1 by the user"},
 		"resumed by its team":  {[]edit{pause, ship("v2"), resume}, 3, "paused, held at 3 over v1"},
 		"abandoned":            {[]edit{ship("v2"), pause}, 1, "paused, held at 2 over v1"},
-		"abandoned and resume": {[]edit{ship("v2"), resume}, 1, "running"},
-		"abandoned and ship":   {[]edit{ship("v2"), ship("v3")}, 1, "running"},
+		"abandoned and resume": {[]edit{ship("v2"), resume}, 1, "paused, held at 2 over v1, waived"},
+		"abandoned and ship":   {[]edit{ship("v2"), ship("v3")}, 1, "paused, held at 3 over v1, waived"},
 	} {
 		d := payDeployment(2)
 		for i, edit := range test.edits {
@@ -55,6 +55,7 @@ func TestAdmitHoldsEveryNewVersionAndNothingElse(t *testing.T) {
 		got := map[bool]string{true: "paused", false: "running"}[d.Spec.Paused]
 		if h := holdOf(d); h != nil {
 			got += fmt.Sprintf(", held at %d over %s", h.Generation, h.Stable.Labels["biz-version"]) + map[bool]string{true: " by the user"}[h.PausedByUser]
+			got += map[bool]string{true: ", waived"}[h.Waived]
 		}
 		if got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)

@@ -25,8 +25,21 @@ type Findings struct {
 type Move struct {
 	Status v1alpha1.GrayReleaseStatus
 	Writes []Write
+	timer
+}
+
+type timer struct {
 	// RecheckIn is when a wait ends, or 0.
 	RecheckIn time.Duration
+}
+
+// reachedAt reports whether a time has come, and else asks for another look then.
+func (t *timer) reachedAt(now, when time.Time) bool {
+	wait := when.Sub(now)
+	if wait > 0 && (t.RecheckIn == 0 || wait < t.RecheckIn) {
+		t.RecheckIn = wait
+	}
+	return wait <= 0
 }
 
 // run works out one move of one release.
@@ -139,14 +152,7 @@ func (r *run) sayPaused() {
 	r.say(reasonPaused, "Paused by a person; remove spec.action to go on")
 }
 
-// reached reports whether a time has come, and else asks for another look then.
-func (r *run) reached(when time.Time) bool {
-	wait := when.Sub(r.Now)
-	if wait > 0 && (r.RecheckIn == 0 || wait < r.RecheckIn) {
-		r.RecheckIn = wait
-	}
-	return wait <= 0
-}
+func (r *run) reached(when time.Time) bool { return r.reachedAt(r.Now, when) }
 
 // ask sets the split, with a new serial if it differs from the last.
 func (r *run) ask(split v1alpha1.Split) {

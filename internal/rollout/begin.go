@@ -22,7 +22,7 @@ func (r *run) begin() {
 		return
 	}
 	if reason, message := r.shortcut(); reason != "" {
-		if pinning := r.stillPinning(); pinning != nil {
+		if pinning := r.stillPinning(r.owner.Name, &r.timer); pinning != nil {
 			r.say(reasonQueued, "Waiting for GrayRelease %q to leave the routes", pinning.Name)
 		} else {
 			r.conclude(v1alpha1.PhasePromoted, reason, message+", so the Deployment rolls it out without steps")
@@ -49,12 +49,12 @@ func (r *run) begin() {
 	}
 }
 
-// stillPinning returns a release of the Deployment whose routes some proxy may have. They name the
+// stillPinning returns a release of a Deployment whose routes some proxy may have. They name the
 // revisions that a rolling update would remove.
-func (r *run) stillPinning() *v1alpha1.GrayRelease {
-	for _, other := range r.history(r.owner.Name) {
-		if s := other.Status; s.Split != nil || (s.Serial > 0 && !r.reached(s.Since.Add(r.Propagation))) {
-			return other
+func (f *Facts) stillPinning(deployment string, t *timer) *v1alpha1.GrayRelease {
+	for _, release := range f.history(deployment) {
+		if s := release.Status; s.Split != nil || (s.Serial > 0 && !t.reachedAt(f.Now, s.Since.Add(f.Propagation))) {
+			return release
 		}
 	}
 	return nil

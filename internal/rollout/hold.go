@@ -23,6 +23,9 @@ type hold struct {
 	PausedByUser bool `json:"pausedByUser,omitempty"`
 	// Abandoned is set once an Event has said that no context releases the Deployment any more.
 	Abandoned bool `json:"abandoned,omitempty"`
+	// Waived is set once a person has resumed or changed an abandoned Deployment. The controller lifts
+	// the hold then, as soon as the routes allow a rolling update.
+	Waived bool `json:"waived,omitempty"`
 	// Stable is the last approved template. Its ReplicaSet is no record of that, as the Deployment
 	// controller renumbers revisions while paused, and may delete an empty one.
 	Stable corev1.PodTemplateSpec `json:"stable"`
@@ -94,10 +97,7 @@ func Admit(old, updated *appsv1.Deployment, governed bool) {
 		delete(updated.Annotations, v1alpha1.AnnotationHold)
 	default:
 		h.PausedByUser = h.PausedByUser && updated.Spec.Paused
-		if !governed && (changed || !updated.Spec.Paused) {
-			h.lift(updated)
-			return
-		}
+		h.Waived = !governed && (h.Waived || changed || !updated.Spec.Paused)
 		if changed {
 			h.Generation, h.Started = old.Generation+1, false
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/resolve"
+	"github.com/usc-scheduler/usc/internal/seeded"
 	"github.com/usc-scheduler/usc/internal/units"
 )
 
@@ -222,6 +223,29 @@ func (w *world) skip(name string) {
 	})
 }
 
+func TestNoRollingUpdateRunsUnderPinnedRoutes(t *testing.T) {
+	for name, act := range map[string]func(*world){
+		"hotfix":  func(w *world) { w.skip("v3"); w.ship("v3") },
+		"removal": func(w *world) { w.Context.Spec.Release = nil; w.ship("v3") },
+		"leaving": func(w *world) {
+			w.ship("v3")
+			w.edit(func(d *appsv1.Deployment) { delete(d.Spec.Template.Labels, v1alpha1.LabelContext) })
+		},
+	} {
+		w := newWorld(t, 4, parked)
+		w.approved["v3"] = true
+		w.ship("v2")
+		w.runToReason(reasonAwaitingApproval)
+		act(w)
+		w.runUntil("resumed", func() bool { return !Held(w.pay()) })
+		if first := w.Releases[0].Status; first.Split != nil || w.Now.Before(first.Since.Add(w.Propagation)) {
+			t.Errorf("%s: resumed while the release was %s since %s", name, first.Stage, w.Now.Sub(first.Since.Time))
+		}
+		w.run(20)
+		w.expect(name, w.census(), "map[v3:4]")
+	}
+}
+
 func TestOnlyThePreviousVersionComesBackWithoutSteps(t *testing.T) {
 	w := newWorld(t, 4, parked)
 	w.promote("v2")
@@ -355,7 +379,7 @@ func TestSideBySideReleasesFollowOneAnother(t *testing.T) {
 
 // Whatever people and the cluster do, and wherever the controller crashes, the world's invariants hold, and it comes to rest.
 func TestAnySequenceOfEventsIsSafeAndComesToRest(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		w := newWorld(t, rapid.Int32Range(1, 6).Draw(t, "replicas"), v1alpha1.Step{Weight: "20"}, v1alpha1.Step{Weight: rapid.SampledFrom([]v1alpha1.Percent{"50", "100"}).Draw(t, "weight")})
 		if rapid.Bool().Draw(t, "no history") {
 			w.pay().Spec.RevisionHistoryLimit = new(int32(0))

@@ -18,6 +18,7 @@ type Steering struct {
 	// Abandoned are the Deployments that stay paused although the context no longer releases them.
 	// Each is listed once, together with the write that notes it.
 	Abandoned []*appsv1.Deployment
+	timer
 }
 
 // Steer starts releases, lifts holds, and keeps the history of ReplicaSets and releases in order.
@@ -29,7 +30,9 @@ func Steer(f *Facts) Steering {
 		switch {
 		case d.DeletionTimestamp != nil:
 		case Governs(f.Context, d.Name):
-			s.Writes = slices.Concat(s.Writes, f.steer(d, h), f.prune(d))
+			s.Writes = slices.Concat(s.Writes, f.steer(d, h, &s.timer), f.prune(d))
+		case h != nil && h.Waived:
+			s.Writes = append(s.Writes, f.liftOnceUnpinned(d, h, &s.timer)...)
 		case h != nil && !h.Abandoned:
 			h.Abandoned = true
 			s.Writes, s.Abandoned = append(s.Writes, change(d, h.put)), append(s.Abandoned, d)
@@ -45,7 +48,7 @@ func Steer(f *Facts) Steering {
 	return s
 }
 
-func (f *Facts) steer(d *appsv1.Deployment, h *hold) []Write {
+func (f *Facts) steer(d *appsv1.Deployment, h *hold, t *timer) []Write {
 	if undo := f.undo(d, h); undo != nil || h == nil {
 		return undo
 	}
@@ -55,9 +58,9 @@ func (f *Facts) steer(d *appsv1.Deployment, h *hold) []Write {
 		h.Stable = *templateOf(&handed.Spec.Candidate)
 	case sameVersion(&d.Spec.Template, &h.Stable), d.Spec.Template.Labels[v1alpha1.LabelContext] != f.Name,
 		release != nil && release.Status.Phase == v1alpha1.PhasePromoted:
-		return []Write{change(d, h.lift)}
-	case h.Abandoned:
-		h.Abandoned = false
+		return f.liftOnceUnpinned(d, h, t)
+	case h.Abandoned || h.Waived:
+		h.Abandoned, h.Waived = false, false
 	case release == nil && !h.Started && !h.PausedByUser:
 		// Both are one move: the release must not be deleted before the hold knows of it.
 		h.Started = true
@@ -70,6 +73,17 @@ func (f *Facts) steer(d *appsv1.Deployment, h *hold) []Write {
 		return f.keepStable(d, h)
 	}
 	return []Write{change(d, h.put)}
+}
+
+// liftOnceUnpinned resumes a Deployment at once if that replaces no pod, and else when no route names its revisions.
+func (f *Facts) liftOnceUnpinned(d *appsv1.Deployment, h *hold, t *timer) []Write {
+	rolls := slices.ContainsFunc(f.owned(d), func(rs *appsv1.ReplicaSet) bool {
+		return *rs.Spec.Replicas > 0 && (disguised(rs) || !sameTemplate(&rs.Spec.Template, &d.Spec.Template))
+	})
+	if rolls && f.stillPinning(d.Name, t) != nil {
+		return nil
+	}
+	return []Write{change(d, h.lift)}
 }
 
 // undo puts the stable template back, as `kubectl apply` would, if the latest release asks for that.

@@ -39,6 +39,8 @@ func (s *released) adopted(name string) bool {
 	return s.TryGet(name, candidate) == nil && metav1.IsControlledBy(candidate, s.deployment())
 }
 
+func leavesContext(template *corev1.PodTemplateSpec) { delete(template.Labels, v1alpha1.LabelContext) }
+
 // rollsSlowly makes a hand-over last long enough to act in.
 func rollsSlowly(deployment *appsv1.Deployment) {
 	deployment.Spec.MinReadySeconds = 2
@@ -243,7 +245,9 @@ func TestJoiningAndLeavingAreOrdinaryRollouts(t *testing.T) {
 	s.waitDone(name, v1alpha1.PhaseRolledBack)
 	s.waitLive("v2")
 
-	s.SetTemplate("pay", harness.Version("v4"), func(template *corev1.PodTemplateSpec) { delete(template.Labels, v1alpha1.LabelContext) })
+	// Leaving in the middle of a release waits until the routes no longer name the stable pods.
+	s.waitParked(s.ship("v3"), 1)
+	s.SetTemplate("pay", harness.Version("v4"), leavesContext)
 	s.WaitRolledOut("pay")
 	s.Eventually("only v4 answers", func() error { return s.onlyAnswers("v4") })
 	s.finish()

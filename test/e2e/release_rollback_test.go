@@ -196,6 +196,8 @@ func TestDeletedReleaseDrainsWithAnyCascade(t *testing.T) {
 				s.Eventually("an Event says that the Deployment stays paused", func() error {
 					return harness.Equal(strings.Contains(s.Kubectl("events", "--for", "deployment/pay"), "LeftPaused"), true)
 				})
+				s.SetTemplate("pay", harness.Version("v3"), leavesContext, func(template *corev1.PodTemplateSpec) { template.Spec.TerminationGracePeriodSeconds = nil })
+				s.Eventually("a new template ships", func() error { return harness.Equal(len(s.podsOf("v3")), 2) })
 			}
 			s.finish()
 		})
