@@ -28,8 +28,9 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, resolver *lookup.Reso
 			if err != nil {
 				return err
 			}
+			// Gates don't get c, which would start to cache every Job on creating one.
 			return (&release.Reconciler{
-				Client: c, Status: w, Resolver: resolver, Guard: judge, Gates: gate.NewRunner(c, mgr.GetAPIReader()), Notifier: notifier,
+				Client: c, Status: w, Resolver: resolver, Guard: judge, Gates: gate.NewRunner(mgr.GetClient(), mgr.GetAPIReader()), Notifier: notifier,
 				Delays: rollout.Delays{Propagation: opts.propagationDelay, Drain: opts.drainDelay},
 			}).Setup(ctx, mgr)
 		},

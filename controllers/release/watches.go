@@ -25,6 +25,8 @@ const (
 	workers = 16
 	// A failing write must not put off a deadline or the end of a drain for long.
 	maxBackoff = 5 * time.Second
+	// Nor may a request that hangs.
+	reconcileTimeout = 15 * time.Second
 )
 
 // Setup adds the controller to a manager.
@@ -37,6 +39,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 		lookup.Index(ctx, mgr.GetFieldIndexer(), &appsv1.Deployment{}, lookup.ByContext, rollout.ContextOf),
 		ctrl.NewControllerManagedBy(mgr).Named("release").
 			WithOptions(controller.Options{
+				ReconciliationTimeout:   reconcileTimeout,
 				MaxConcurrentReconciles: workers,
 				RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](10*time.Millisecond, maxBackoff),
 			}).

@@ -51,9 +51,9 @@ func (p Parent) ID() string {
 	return string(p[3:35])
 }
 
-// Cite appends the trace-id to a message for people.
+// Cite appends the trace-id to a message for people, unless it is there already.
 func (p Parent) Cite(message string) string {
-	if p == "" {
+	if p == "" || strings.HasSuffix(message, p.ID()+")") {
 		return message
 	}
 	return message + " (trace-id " + p.ID() + ")"

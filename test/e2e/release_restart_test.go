@@ -46,7 +46,7 @@ func (s *released) killAtEveryStage(name string, last v1alpha1.Stage) (killedAt 
 
 func TestReleaseResumesWhereverTheControllerIsKilled(t *testing.T) {
 	s := startReleased(serial(t), 3, lenientGuard+", steps: [{weight: 50, duration: 1s, gate: {job: {cronJob: smoke}}}]", rollsSlowly)
-	s.Kubectl("create", "cronjob", "smoke", "--image=example.com/smoke", "--schedule=0 0 31 2 *")
+	s.Kubectl("create", "cronjob", "smoke", "--image=example.com/smoke", "--schedule=@yearly")
 	name := s.ship("v2")
 	killedAt := s.killAtEveryStage(name, v1alpha1.StageDone)
 	t.Logf("killed at %v", killedAt)
