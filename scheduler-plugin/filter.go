@@ -67,6 +67,9 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev
 
 func (p *Plugin) choose(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, resolved *resolve.Resolved) choice {
 	s := search{cluster: p.cluster, pod: pod, context: resolved, request: p.cluster.request(pod), siblings: p.cluster.siblings(pod)}
+	if dra := p.handle.SharedDRAManager(); dra != nil {
+		s.draGPUs = dra.DeviceClassResolver().GetDeviceClass(p.cluster.gpuResource) != nil
+	}
 	p.cluster.observe(pod, s.request)
 	var status *fwk.Status
 	if s.probe, status = newProbe(ctx, p.handle, state, pod, resolved); !status.IsSuccess() {

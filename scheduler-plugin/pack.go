@@ -30,7 +30,7 @@ func (s *search) pack(ctx context.Context, tier nodeindex.Tier) choice {
 func (s *search) packCandidate(position int) candidate {
 	n, request := s.cluster.nodes[position], s.request
 	if s.cluster.room[position].Allocatable.GPUs == 0 {
-		request.GPUs = 0 // DRA provides them, if anything does.
+		request.GPUs = 0 // DRA provides them.
 	}
 	rank := s.cluster.packer.Rank(position, request)
 	return candidate{node: n, rank: [4]float64{s.discouragement(n), rank.Cost, rank.GPUsLeft, rank.RoomLeft}}

@@ -22,6 +22,8 @@ type search struct {
 	context  *resolve.Resolved
 	request  packing.Resources
 	siblings *placed
+	// draGPUs is true if a DeviceClass stands for the GPU resource, on nodes that don't list it.
+	draGPUs bool
 }
 
 // choice is the nodes that the framework's scorers choose from.
@@ -70,8 +72,7 @@ func (s *search) run(ctx context.Context) choice {
 func (s *search) hasRoom(node packing.Node) bool {
 	return (s.request.MilliCPU == 0 || s.request.MilliCPU <= node.Free.MilliCPU) &&
 		(s.request.Memory == 0 || s.request.Memory <= node.Free.Memory) &&
-		// A node that doesn't list the resource may still provide it through DRA.
-		(s.request.GPUs == 0 || s.request.GPUs <= node.Free.GPUs || node.Allocatable.GPUs == 0)
+		(s.request.GPUs == 0 || s.request.GPUs <= node.Free.GPUs || s.draGPUs && node.Allocatable.GPUs == 0)
 }
 
 // best returns the name of the best candidate that takes the pod, if any. Given just one node, the

@@ -27,7 +27,7 @@ func TestPreemptionEvictsOnlyWithinTheContextsNodes(t *testing.T) {
 }
 
 func TestPackedPodsGetTheirDevicesThroughDRA(t *testing.T) {
-	s := scheduling{parallel(t)}
+	s := scheduling{serial(t)} // Its DeviceClass stands for the GPU resource in the whole cluster.
 	s.Node("bare")
 	for _, name := range []string{"a", "b"} {
 		s.Apply(fmt.Sprintf(`{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: %[1]s}, spec: {
@@ -38,7 +38,7 @@ apiVersion: resource.k8s.io/v1
 kind: DeviceClass
 metadata: {name: $NS}
 spec:
-  extendedResourceName: $NS.example.com/gpu
+  extendedResourceName: nvidia.com/gpu
   selectors: [{cel: {expression: 'device.driver == "$NS.example.com"'}}]
 ---
 apiVersion: resource.k8s.io/v1
@@ -55,7 +55,7 @@ spec: {spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: $NS}}]
 
 	other := &corev1.Node{}
 	s.Get(map[string]string{s.Name("a"): s.Name("b"), s.Name("b"): s.Name("a")}[pods[0].Spec.NodeName], other)
-	s.pod("by-name", harness.Requests(corev1.ResourceName(s.Namespace+".example.com/gpu"), "1"))
+	s.pod("by-name", harness.Requests("nvidia.com/gpu", "1"))
 	s.waitBound("by-name", other)
 }
 

@@ -28,6 +28,8 @@ spec:
             - --secure-port=10259
             # Metrics take a bearer token, so the client CA in kube-system isn't needed.
             - --authentication-skip-lookup=true
+            # It is built from Kubernetes 1.37, and would wait forever for APIs that an older cluster lacks.
+            - --emulated-version=1.{{ min 37 (regexFind "[0-9]+" .Capabilities.KubeVersion.Minor | atoi) }}
             - --v={{ .Values.scheduler.verbosity }}
           ports:
             - {name: https, containerPort: 10259}
