@@ -34,6 +34,8 @@ linters:
     - usestdlibvars
 
   settings:
+    staticcheck:
+      checks: [all, -QF*, -ST1000, -ST1003, -ST1020, -ST1021, -ST1022] # Faults, not matters of taste.
     gocognit:
       min-complexity: 30
     nolintlint:
@@ -57,7 +59,7 @@ linters:
           allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/]
         pure:
           files:
-            - "${config-path}/internal/{resolve,keyspace,constraint,capacity,units,numa,packing,plan,pacer,rollout,verdict}/**"
+            - "${config-path}/internal/{resolve,keyspace,constraint,capacity,units,numa,packing,plan,pacer,rollout,verdict,nodeindex,podspec,revision,scalein}/**"
           deny:
             - {pkg: k8s.io/client-go, desc: pure packages have no client}
             - {pkg: sigs.k8s.io/controller-runtime, desc: pure packages have no client}
@@ -65,6 +67,10 @@ linters:
             - {pkg: istio.io, desc: only the mesh adapter knows Istio}
             - {pkg: github.com/usc-scheduler/usc/internal/lookup, desc: pure packages don't import adapters}
             - {pkg: github.com/usc-scheduler/usc/internal/mesh, desc: pure packages don't import adapters}
+            - {pkg: github.com/usc-scheduler/usc/internal/gate, desc: pure packages don't import adapters}
+            - {pkg: github.com/usc-scheduler/usc/internal/guard, desc: pure packages don't import adapters}
+            - {pkg: github.com/usc-scheduler/usc/internal/notify, desc: pure packages don't import adapters}
+            - {pkg: github.com/usc-scheduler/usc/internal/status, desc: pure packages don't import adapters}
             - {pkg: github.com/usc-scheduler/usc/internal/scrape, desc: pure packages don't import adapters}
             - {pkg: go.opentelemetry.io, desc: pure packages name a trace and export nothing}
             - {pkg: github.com/usc-scheduler/usc/internal/edge, desc: pure packages don't import adapters}
@@ -89,7 +95,7 @@ linters:
     rules:
       - linters: [forbidigo]
         text: wall clock
-        path-except: ^internal/(resolve|keyspace|constraint|capacity|units|numa|packing|plan|pacer|rollout|verdict)/
+        path-except: ^internal/(resolve|keyspace|constraint|capacity|units|numa|packing|plan|pacer|rollout|verdict|nodeindex|podspec|revision|scalein)/
       # Type parameters and the arguments of printf-like functions have no other constraint.
       - linters: [forbidigo]
         text: concrete type
