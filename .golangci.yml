@@ -3,6 +3,7 @@ version: "2"
 run:
   relative-path-mode: cfg
   allow-parallel-runners: true
+  build-tags: [prometheus]
 
 issues:
   max-issues-per-linter: 0

@@ -1,4 +1,4 @@
-# Upstream programs, built from the `tool` directives of test/, tools/istio/ and tools/lint/.
+# Upstream programs, built from the `tool` directives of test/ and the modules in tools/.
 # Each has a stamp named after its version, so that only a new version rebuilds it.
 
 # $(call version,MODULE DIRECTORY,DEPENDENCY)
@@ -15,6 +15,7 @@ HELM := $(STAMPS)/helm@$(HELM_VERSION)
 CONTROLLER_GEN := $(STAMPS)/controller-gen@$(call version,test,sigs.k8s.io/controller-tools)
 ISTIOD := $(STAMPS)/istiod@$(ISTIO_VERSION)
 GOLANGCI_LINT := $(STAMPS)/golangci-lint@$(call version,tools/lint,github.com/golangci/golangci-lint/v2)
+ARGO := $(STAMPS)/argo-rollouts@$(call version,tools/argo,github.com/argoproj/argo-rollouts)
 
 OUT := $(abspath $(TOOLS))
 GO_BUILD := $(CURDIR)/hack/go-build
@@ -61,3 +62,17 @@ $(GOLANGCI_LINT):
 	@cd tools/lint && GOWORK=off $(GO_BUILD) golangci-lint -ldflags '-s -w' -o $(OUT)/golangci-lint \
 		github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 	@$(stamp)
+
+# Only the release benchmark needs its peer.
+$(ARGO):
+	@export GOWORK=off && cd tools/argo && \
+		$(GO_BUILD) "Argo Rollouts" -ldflags '-s -w' -o $(OUT)/rollouts-controller github.com/argoproj/argo-rollouts/cmd/rollouts-controller && \
+		source=$$(go list -m -f '{{.Dir}}' github.com/argoproj/argo-rollouts) && \
+		awk 'FNR == 1 {print "---"} 1' "$$source"/manifests/crds/*-crd.yaml > $(OUT)/argo-crds.yaml
+	@$(stamp)
+
+.PHONY: argo
+argo: $(ARGO)
+ifneq ($(OUT),$(abspath bin))
+	@mkdir -p bin && ln -sf $(OUT)/rollouts-controller $(OUT)/argo-crds.yaml bin/
+endif

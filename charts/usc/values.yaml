@@ -57,5 +57,7 @@ prometheus:
 notifications:
   # A Secret in USC's namespace whose key `url` is the webhook that hears of releases.
   secretName: ""
+  # Or that URL itself, from which the chart makes the Secret. Whoever has a Slack URL can post to its channel.
+  url: ""
   # json or slack
   format: json

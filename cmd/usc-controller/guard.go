@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
@@ -17,8 +16,7 @@ func addGuard(mgr ctrl.Manager, opts *options) (*guard.Guard, *notify.Notifier, 
 	if err != nil {
 		return nil, nil, fmt.Errorf("--prometheus-url: %w", err)
 	}
-	// The address is a secret, and a flag would show in the pod's spec.
-	notifier, err := notify.New(os.Getenv("USC_NOTIFY_URL"), opts.notifyFormat)
+	notifier, err := notify.New(opts.notifyURLFile, opts.notifyFormat)
 	if err != nil {
 		return nil, nil, fmt.Errorf("notifications: %w", err)
 	}

@@ -33,6 +33,7 @@ type options struct {
 	drainDelay time.Duration
 
 	prometheusURL string
+	notifyURLFile string
 	notifyFormat  string
 }
 
@@ -52,7 +53,8 @@ func parseOptions(flags *pflag.FlagSet) *options {
 	flags.StringVar(&o.clusterDomain, "cluster-domain", "cluster.local", "The cluster's DNS domain.")
 	flags.DurationVar(&o.drainDelay, "drain-delay", 15*time.Second, "How long calls in flight get to finish before a candidate's pods are removed.")
 	flags.StringVar(&o.prometheusURL, "prometheus-url", "", "The Prometheus that answers the checks of releases.")
-	flags.StringVar(&o.notifyFormat, "notify-format", "json", "The format of the notifications sent to $USC_NOTIFY_URL: json or slack.")
+	flags.StringVar(&o.notifyURLFile, "notify-url-file", "", "A file that holds the URL of the webhook that hears of releases.")
+	flags.StringVar(&o.notifyFormat, "notify-format", "json", "The format of its notifications: json or slack.")
 
 	var logging zap.Options
 	logging.BindFlags(flag.CommandLine)

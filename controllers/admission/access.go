@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -33,6 +34,10 @@ func requireAccess(ctx context.Context, c client.Client, path *field.Path, acces
 	if review.Status.Allowed {
 		return nil
 	}
-	return field.ErrorList{field.Forbidden(path, fmt.Sprintf("USC would %s %s.%s in %q on your behalf, which %q may not do",
-		access.Verb, access.Resource, access.Group, access.Namespace, user.Username))}
+	resource := schema.GroupResource{Group: access.Group, Resource: access.Resource}.String()
+	if access.Subresource != "" {
+		resource += "/" + access.Subresource
+	}
+	return field.ErrorList{field.Forbidden(path, fmt.Sprintf("USC would %s %s in %q on your behalf, which %q may not do",
+		access.Verb, resource, access.Namespace, user.Username))}
 }

@@ -79,6 +79,7 @@ type run struct {
 }
 
 // NewRunner returns a Runner that writes through c and reads through live, which has no cache.
+// c must not wait for a cache to see its writes, as USC may not watch Jobs.
 func NewRunner(c client.Client, live client.Reader) *Runner {
 	return &Runner{client: c, live: live, http: scrape.NewClient(callTimeout), runs: map[string]*run{}}
 }

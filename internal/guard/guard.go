@@ -129,11 +129,17 @@ func (g *Guard) Forget(release client.ObjectKey) {
 	}
 }
 
-// interval is the time between a release's rounds, which grows when many releases run at once.
+// interval is the time between a release's rounds, which grows when many releases have traffic at once.
 func (g *Guard) interval() time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return max(verdict.Interval, verdict.Interval*time.Duration(len(g.watches))/fullSpeedReleases)
+	active := 0
+	for _, w := range g.watches {
+		if !w.idle() {
+			active++
+		}
+	}
+	return max(verdict.Interval, verdict.Interval*time.Duration(active)/fullSpeedReleases)
 }
 
 // essentials copies the parts of pods that the guard reads, in the order of their names.

@@ -33,7 +33,7 @@ func newPrometheus(address string) (*prometheus, error) {
 	if address == "" {
 		return &prometheus{}, nil
 	}
-	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+	if !scrape.IsHTTP(address) {
 		return nil, errors.New("it is not an http or https URL")
 	}
 	httpClient := scrape.NewClient(queryTimeout + time.Second)

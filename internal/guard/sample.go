@@ -29,6 +29,7 @@ type probe struct {
 	uid      types.UID
 	name, ip string
 	meter    verdict.Meter
+	calls    int64
 
 	inFlight bool
 	// notBefore is the earliest time for the next reading, and durationsAt for the next with durations.

@@ -2,9 +2,9 @@ package guard
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -16,10 +16,9 @@ import (
 )
 
 const (
-	// Evidence ends up in a status, so its figures change this seldom, and its reason at most once in settle.
-	refresh, settle = 5 * time.Second, 500 * time.Millisecond
-	durationsEvery  = time.Second
-	maxMessage      = 512
+	durationsEvery = time.Second
+	// A candidate without calls for idleAfter is read only every idleInterval.
+	idleAfter, idleInterval = 15 * time.Second, time.Second
 )
 
 // watch guards one release.
@@ -31,12 +30,15 @@ type watch struct {
 	began     time.Time
 	source    *scrape.Source
 	sourceErr error
+	// activeAt is when, after began, the candidate last had calls or was about to get more.
+	activeAt atomic.Int64
 
 	mu                sync.Mutex
 	target            Target
 	judge             *verdict.Judge
 	candidate, stable sample
 	checks            []*check
+	readAt            time.Time
 	// counted says that some candidate pod has served a counter.
 	counted     bool
 	published   v1alpha1.Evidence
@@ -73,6 +75,9 @@ func (w *watch) update(target Target) v1alpha1.Evidence {
 		w.judge.BeginStep()
 		w.publishedAt = time.Time{}
 	}
+	if w.target.Release == nil || target.Release.Status.Serial != w.target.Release.Status.Serial || target.Step != w.target.Step {
+		w.activate()
+	}
 	w.target = target
 	ready := serving(target.Candidate)
 	w.candidate.choose(ready)
@@ -80,6 +85,10 @@ func (w *watch) update(target Target) v1alpha1.Evidence {
 	w.publish(time.Now())
 	return w.published
 }
+
+func (w *watch) activate() { w.activeAt.Store(int64(time.Since(w.began))) }
+
+func (w *watch) idle() bool { return time.Since(w.began)-time.Duration(w.activeAt.Load()) > idleAfter }
 
 func (w *watch) run(ctx context.Context) {
 	defer w.stop()
@@ -127,6 +136,10 @@ func (w *watch) startReadings(ctx context.Context, finished chan<- struct{}) (st
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
+	if w.idle() && now.Sub(w.readAt) < idleInterval {
+		return 0
+	}
+	w.readAt = now
 	w.candidate.rotate(now)
 	w.stable.rotate(now)
 	for _, p := range slices.Concat(w.candidate.probes, w.stable.probes) {
@@ -161,70 +174,12 @@ func (w *watch) readPod(ctx context.Context, p *probe, durations bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	p.finish(now, now.Sub(began), err)
-	if err == nil {
-		w.judge.Record(p.side, &p.meter, now.Sub(w.began), totals)
-		w.counted = w.counted || (p.side == verdict.Candidate && totals.Calls > 0)
+	if err != nil {
+		return
 	}
-}
-
-// publish brings the published evidence up to date, and reports whether it changed.
-func (w *watch) publish(now time.Time) bool {
-	old, age := w.published, now.Sub(w.publishedAt)
-	if old.Verdict == v1alpha1.VerdictFail {
-		return false
+	w.judge.Record(p.side, &p.meter, now.Sub(w.began), totals)
+	if p.side == verdict.Candidate && totals.Calls != p.calls {
+		p.calls, w.counted = totals.Calls, true
+		w.activate()
 	}
-	next := w.evidence(now)
-	if len(next.Message) > maxMessage { // It may quote a pod or Prometheus.
-		next.Message = string([]rune(next.Message[:maxMessage])) + "…"
-	}
-	urgent := next.Verdict == v1alpha1.VerdictFail || (old.Verdict == v1alpha1.VerdictPass && next.Verdict != old.Verdict)
-	if due := urgent || age >= refresh || (next.Reason != old.Reason && age >= settle); !due || (next == old && !w.publishedAt.IsZero()) {
-		return false
-	}
-	w.published, w.publishedAt = next, now
-	return true
-}
-
-// evidence is any Fail, or else the most basic reason to wait, or else a Pass.
-func (w *watch) evidence(now time.Time) v1alpha1.Evidence {
-	calls := w.judge.Evidence()
-	if calls.Reason == verdict.ReasonNoTraffic && !w.counted {
-		calls.Message += fmt.Sprintf(": its pods count none in %s", w.source)
-	}
-	findings := []*v1alpha1.Evidence{
-		verdict.Restarts(w.target.Candidate, w.target.Stable, w.release.CreationTimestamp.Time, now),
-		w.blindness(now),
-	}
-	if calls.Verdict != v1alpha1.VerdictPass {
-		findings = append(findings, &calls)
-	}
-	for _, check := range w.checks {
-		findings = append(findings, check.finding(w.target.Step))
-	}
-	findings = slices.DeleteFunc(findings, func(e *v1alpha1.Evidence) bool { return e == nil })
-	if len(findings) == 0 {
-		return calls
-	}
-	chosen := *findings[max(0, slices.IndexFunc(findings, func(e *v1alpha1.Evidence) bool { return e.Verdict == v1alpha1.VerdictFail }))]
-	chosen.Candidate, chosen.Stable = calls.Candidate, calls.Stable
-	return chosen
-}
-
-// blindness says why the guard can't see the release, if it can't.
-func (w *watch) blindness(now time.Time) *v1alpha1.Evidence {
-	if w.sourceErr != nil {
-		return waiting(ReasonUnreadable, "guard.counters: %v", w.sourceErr)
-	}
-	if len(w.candidate.probes) == 0 {
-		return waiting(ReasonNoReadyPods, "none of the candidate's %d pods is ready", len(w.target.Candidate))
-	}
-	// Unreadable stable pods don't hold a release back: they may be what it fixes.
-	if why := w.candidate.unreadable(now); why != "" {
-		return waiting(ReasonUnreadable, "can't read %s from the candidate: %s", w.source, why)
-	}
-	return nil
-}
-
-func waiting(reason, format string, args ...any) *v1alpha1.Evidence {
-	return &v1alpha1.Evidence{Verdict: v1alpha1.VerdictNotEnoughData, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }

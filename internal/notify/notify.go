@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/usc-scheduler/usc/internal/scrape"
 )
 
 const (
@@ -23,37 +25,48 @@ const (
 
 // Notifier is a manager Runnable that delivers events in order.
 type Notifier struct {
-	url       string
+	urlFile   string
 	encode    func(Event) ([]byte, error)
 	client    *http.Client
 	queue     chan Event
 	firstWait time.Duration
 }
 
-// New returns a Notifier that posts in the format json or slack. With no address it posts nothing.
-// The address is a secret, so no error or log line holds it.
-func New(address, format string) (*Notifier, error) {
+// New returns a Notifier that posts in the format json or slack to the URL in a file, or posts nothing
+// if none is named. The URL is a secret, so no error or log line holds it.
+func New(urlFile, format string) (*Notifier, error) {
 	encode, known := formats[format]
 	if !known {
 		return nil, fmt.Errorf("the format %q is neither json nor slack", format)
 	}
-	address = strings.TrimSpace(address) // A Secret made from a file ends in a newline.
-	if parsed, err := url.Parse(address); address != "" && (err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https")) {
-		return nil, errors.New("the webhook's address is not an http or https URL")
+	n := &Notifier{
+		urlFile: urlFile, encode: encode, queue: make(chan Event, queueLength), firstWait: time.Second,
+		client: scrape.NewClient(10 * time.Second),
 	}
-	return &Notifier{
-		url: address, encode: encode, queue: make(chan Event, queueLength), firstWait: time.Second,
-		client: &http.Client{
-			Timeout:       10 * time.Second,
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-	}, nil
+	if urlFile == "" {
+		return n, nil
+	}
+	_, err := n.address()
+	return n, err
+}
+
+// address reads the file anew, so that a changed Secret needs no restart.
+func (n *Notifier) address() (string, error) {
+	content, err := os.ReadFile(n.urlFile)
+	if err != nil {
+		return "", err
+	}
+	address := strings.TrimSpace(string(content))
+	if !scrape.IsHTTP(address) {
+		return "", fmt.Errorf("%s doesn't hold an http or https URL", n.urlFile)
+	}
+	return address, nil
 }
 
 // Send queues an event and never blocks. Call it once for each turn, after the status that records
 // the turn has been written. When the queue is full, the event is logged and dropped.
 func (n *Notifier) Send(event Event) {
-	if n.url == "" {
+	if n.urlFile == "" {
 		return
 	}
 	event.Time = time.Now().UTC()
@@ -102,7 +115,11 @@ func (n *Notifier) deliver(ctx context.Context, event Event) error {
 
 // post returns how long to wait before trying again, or 0 if that would be of no use.
 func (n *Notifier) post(ctx context.Context, body []byte, backoff time.Duration) (time.Duration, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, n.url, bytes.NewReader(body))
+	address, err := n.address()
+	if err != nil {
+		return backoff, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return 0, errors.Unwrap(err)
 	}
@@ -115,7 +132,7 @@ func (n *Notifier) post(ctx context.Context, body []byte, backoff time.Duration)
 	if response.StatusCode < http.StatusMultipleChoices {
 		return 0, nil
 	}
-	err = fmt.Errorf("the webhook answered %s", response.Status)
+	err = fmt.Errorf("the webhook answered %d", response.StatusCode)
 	if response.StatusCode != http.StatusTooManyRequests && response.StatusCode < http.StatusInternalServerError {
 		return 0, err
 	}

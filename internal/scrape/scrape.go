@@ -104,6 +104,12 @@ func NewClient(timeout time.Duration) *http.Client {
 	}
 }
 
+// IsHTTP reports whether address is an http or https URL.
+func IsHTTP(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
+}
+
 // Scraper reads pods over connections that it keeps open.
 type Scraper struct{ client *http.Client }
 

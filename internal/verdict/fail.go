@@ -16,6 +16,8 @@ const (
 	// One pod may fail any number of calls for this long: a second, and the rounds at its two ends.
 	stallLength = time.Second + 2*Interval
 
+	// patience is how long a verdict waits for stable pods that have stopped answering readings.
+	patience = 5 * time.Second
 	// failingRounds must have errors, so that stable has had time to show an outage too.
 	failingRounds = 3
 	// briefFactor is how many times stable's error rate a fault shorter than a blip must have.
@@ -91,11 +93,11 @@ func (j *Judge) since(from time.Duration) span {
 }
 
 // usualStable returns stable's calls outside outages since a time, or since earlier if those are few.
-// Where stable has had next to no traffic, as at weight 100, its pods' lifetime counts stand in.
+// Where there are next to none, as at weight 100, all that its pods have ever counted stands in.
 func (j *Judge) usualStable(from time.Duration) Counts {
 	usual := j.history.shortest(func(w *span) bool { return w.from <= from && w.calm.Calls >= usualCalls }).calm
 	if usual.Calls < fewCalls {
-		return usual.plus(j.stableLifetime)
+		return j.since(0).stable.plus(j.stableLifetime)
 	}
 	return usual
 }
@@ -144,7 +146,9 @@ func (s suspect) beyondOutage() bool {
 	if s.length < blipLength && s.candidate.rate() < briefFactor*max(s.baseline, s.judge.stableNow) {
 		return false // Pods meet an outage at slightly different times.
 	}
-	// Stable's silence counts only after a while, as its readings may just be late.
+	if s.judge.stableLate {
+		return false
+	}
 	lately := s.judge.since(min(s.from, s.judge.now-skew))
 	if idle := lately.stable.Calls*100 < lately.candidate.Calls; idle {
 		return true

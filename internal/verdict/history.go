@@ -35,10 +35,10 @@ func (s *span) add(o *span) {
 	s.failingSeconds += o.failingSeconds
 }
 
-// spansPerSize sets how closely some window fits a fault of any age: to within a sixth.
-const spansPerSize = 6
+// spansPerSize sets how closely some window fits a fault of any age: to within a fifth.
+const spansPerSize = 10
 
-// history is a whole release, oldest first, in spans that double in length with their age. A day takes about 100.
+// history is a whole release, oldest first, in spans that double in length with their age. A day takes about 170.
 type history []span
 
 func (h *history) push(round span) {

@@ -135,6 +135,9 @@ type Judge struct {
 	stableNow float64
 	stableAt  time.Duration
 	clumps    clumps
+	// stableRead says that the current round has a stable reading, and stableLate that the last should have had one.
+	stableRead, stableLate bool
+	stableReadAt           time.Duration
 	// failingUntil ends the second that began with a candidate error.
 	failingUntil time.Duration
 	// stableLifetime is what stable pods had counted before their first reading.
@@ -159,6 +162,9 @@ func (j *Judge) Record(side Side, meter *Meter, at time.Duration, totals Totals)
 		meter.durations = totals.Durations
 	}
 	added := Counts{totals.Calls - meter.counts.Calls, totals.Errors - meter.counts.Errors}
+	if side == Stable {
+		j.stableRead, j.stableReadAt = true, at
+	}
 	first, since := !meter.read, meter.at
 	meter.read, meter.at, meter.counts = true, at, totals.Counts
 	switch {
@@ -182,6 +188,7 @@ func (j *Judge) Record(side Side, meter *Meter, at time.Duration, totals Totals)
 func (j *Judge) Advance(now time.Duration) (failed bool) {
 	round := j.round
 	round.from, round.rounds = min(round.from, j.now), 1
+	j.stableLate, j.stableRead = !j.stableRead && j.stableReadAt > 0 && now-j.stableReadAt < patience, false
 	j.round, j.now = span{from: never}, now
 	if calls := float64(round.stable.Calls); calls > 0 {
 		j.stableNow += (round.stable.rate() - j.stableNow) * min(1, calls/stableMemory)

@@ -75,8 +75,9 @@ func (j *Judge) doubt(candidate, stable Counts) (reason, message string) {
 		if length > lately {
 			break
 		}
-		// Three times the usual evidence, as a failed call is often tried three times.
-		if window.candidate.evidenceAbove(limits.allowed(min(candidate.rate(), stable.rate()))) >= 3*convincing && window.candidate.rate() > candidate.rate() {
+		// Three times the usual evidence, as a failed call is often tried three times, unless stable confirms it.
+		rise := window.candidate.evidenceAbove(candidate.rate() + limits.MaxIncrease)
+		if rise >= 3*convincing || (rise >= convincing && window.stable.evidenceAbove(stable.rate()+limits.MaxIncrease) >= 3*convincing) {
 			return ReasonRecentErrors, fmt.Sprintf("in the last %s the candidate failed %s, and stable %s", length.Round(Interval), window.candidate, window.stable)
 		}
 	}

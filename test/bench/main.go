@@ -35,6 +35,21 @@ var benchmarks = map[string]func(*B) []Figure{}
 // register adds a benchmark. Call it from init.
 func register(name string, run func(*B) []Figure) { benchmarks[name] = run }
 
+// runParts runs every part of a benchmark, or with PART=NAME just one.
+func runParts(b *B, parts map[string]func(*B) []Figure) []Figure {
+	names := slices.Sorted(maps.Keys(parts))
+	if part := os.Getenv("PART"); parts[part] != nil {
+		names = []string{part}
+	} else if part != "" {
+		b.Fatalf("PART=%s is not one of: %s", part, strings.Join(names, ", "))
+	}
+	var figures []Figure
+	for _, name := range names {
+		figures = append(figures, parts[name](b)...)
+	}
+	return figures
+}
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := runNamed(ctx, strings.Join(os.Args[1:], " "))

@@ -15,12 +15,15 @@ var shared *sandbox.Sandbox
 
 func TestMain(m *testing.M) {
 	var err error
-	shared, err = sandbox.Start(context.Background(), harness.ShortWaits("e2e"))
+	options := harness.ShortWaits("e2e")
+	options.Set = append(options.Set, guardValues...)
+	shared, err = sandbox.Start(context.Background(), options)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	defer shared.Close()
+	serveNotifications()
 	m.Run()
 }
 

@@ -37,12 +37,10 @@ spec:
             - --drain-delay={{ .Values.release.drainDelay }}
             - {{ printf "--prometheus-url=%s" .Values.prometheus.url | quote }}
             - --notify-format={{ .Values.notifications.format }}
-          {{- with .Values.notifications.secretName }}
-          env:
-            - name: USC_NOTIFY_URL
-              valueFrom:
-                secretKeyRef: {name: {{ quote . }}, key: url}
-          {{- end }}
+            {{- $notify := or .Values.notifications.secretName (and .Values.notifications.url "usc-notifications") }}
+            {{- if $notify }}
+            - --notify-url-file=/notifications/url
+            {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
@@ -55,6 +53,13 @@ spec:
             periodSeconds: 2
           volumeMounts:
             - {name: certs, mountPath: /certs, readOnly: true}
+            {{- if $notify }}
+            - {name: notifications, mountPath: /notifications, readOnly: true}
+            {{- end }}
       volumes:
         - name: certs
           secret: {secretName: usc-webhook}
+        {{- with $notify }}
+        - name: notifications
+          secret: {secretName: {{ quote . }}}
+        {{- end }}

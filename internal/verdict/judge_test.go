@@ -1,0 +1,166 @@
+package verdict
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+)
+
+// bench feeds a judge from two candidate pods and a stable one.
+type bench struct {
+	*Judge
+	meters [3]Meter
+	totals [3]Totals
+}
+
+func newBench(limits Limits) *bench {
+	b := &bench{Judge: NewJudge(limits)}
+	b.serve(1, Counts{}, Counts{}, Counts{})
+	return b
+}
+
+func (b *bench) serve(rounds int, added ...Counts) {
+	for range rounds {
+		for i, side := range []Side{Candidate, Candidate, Stable}[:len(added)] {
+			b.totals[i].Counts = b.totals[i].plus(added[i])
+			b.Record(side, &b.meters[i], b.now+Interval, b.totals[i])
+		}
+		b.Advance(b.now + Interval)
+	}
+}
+
+func (b *bench) healthy(rounds int) { b.serve(rounds, Counts{5, 0}, Counts{5, 0}, Counts{40, 0}) }
+
+func (b *bench) expect(t *testing.T, reason string) {
+	t.Helper()
+	if evidence := b.Evidence(); evidence.Reason != reason {
+		t.Fatalf("got %+v, want %s", evidence, reason)
+	}
+}
+
+func TestEachStepEarnsItsOwnPass(t *testing.T) {
+	b := newBench(DefaultLimits)
+	b.expect(t, ReasonNoTraffic)
+	b.healthy(29)
+	b.expect(t, ReasonTooFewCalls)
+	b.healthy(1)
+	b.expect(t, ReasonHealthy)
+	b.BeginStep()
+	b.expect(t, ReasonNoTraffic)
+}
+
+func TestMinRequestsRaisesTheBar(t *testing.T) {
+	b := newBench(LimitsOf(&v1alpha1.Guard{MinRequests: new(int32(1000))}))
+	b.healthy(99)
+	b.expect(t, ReasonTooFewCalls)
+	b.healthy(1)
+	b.expect(t, ReasonHealthy)
+}
+
+func TestLimitsOfAHundredPercentLetErrorsPass(t *testing.T) {
+	b := newBench(LimitsOf(&v1alpha1.Guard{MaxErrorRate: "100%", MaxErrorRateIncrease: "100%"}))
+	b.serve(100, Counts{5, 2}, Counts{5, 2}, Counts{40, 0})
+	b.expect(t, ReasonHealthy)
+}
+
+func TestFailIsFinal(t *testing.T) {
+	b := newBench(DefaultLimits)
+	b.healthy(100)
+	b.serve(3, Counts{5, 5}, Counts{5, 5}, Counts{40, 0})
+	b.BeginStep()
+	b.healthy(1000)
+	b.expect(t, ReasonErrorRate)
+}
+
+func TestBurstsHoldBackAPassButFailNothing(t *testing.T) {
+	for name, burst := range map[string]func(*bench){
+		"a pod stalls for a second":  func(b *bench) { b.serve(10, Counts{5, 5}, Counts{5, 0}, Counts{40, 0}) },
+		"a request is tried 9 times": func(b *bench) { b.serve(3, Counts{7, 2}, Counts{6, 1}, Counts{40, 0}) },
+		"a user tries that 3 times": func(b *bench) {
+			for range 3 {
+				b.serve(3, Counts{7, 2}, Counts{6, 1}, Counts{40, 0})
+				b.healthy(7)
+			}
+		},
+		"stable's readings are late in an outage": func(b *bench) { b.serve(10, Counts{5, 5}, Counts{5, 5}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(DefaultLimits)
+			b.healthy(2000)
+			burst(b)
+			b.expect(t, ReasonRecentErrors)
+			b.healthy(110)
+			b.expect(t, ReasonHealthy)
+		})
+	}
+}
+
+func TestOnePodThatKeepsFailingIsAFault(t *testing.T) {
+	b := newBench(DefaultLimits)
+	b.healthy(100)
+	b.serve(20, Counts{5, 5}, Counts{5, 0}, Counts{40, 0})
+	b.expect(t, ReasonErrorRate)
+}
+
+func TestResetsAndOldCountsAreNoCalls(t *testing.T) {
+	b := &bench{Judge: NewJudge(DefaultLimits)}
+	b.totals[0].Counts = Counts{9000, 800}
+	b.healthy(2)
+	for _, left := range []Counts{{900, 800}, {2000, 0}, {}} { // Series can expire one at a time.
+		b.totals[0].Counts = left
+		b.healthy(1)
+	}
+	if got, want := b.Evidence().Candidate, (v1alpha1.CallCounts{Requests: 25}); got != want {
+		t.Errorf("counted %+v, want %+v", got, want)
+	}
+}
+
+func TestHistoryKeepsEveryCallInLittleRoom(t *testing.T) {
+	const day = 24 * time.Hour
+	var h history
+	for now := range day / Interval {
+		h.push(span{from: now * Interval, rounds: 1, candidate: Counts{Calls: 1}})
+	}
+	previous := 0
+	for window := range h.windows() {
+		if window.rounds > previous+max(1, previous/5) {
+			t.Fatalf("no window is between %d and %d rounds long", previous, window.rounds)
+		}
+		previous = window.rounds
+	}
+	if all := h.shortest(func(*span) bool { return false }); len(h) > 200 || all.candidate.Calls != int64(day/Interval) || all.from != 0 {
+		t.Errorf("%d spans hold %+v", len(h), all)
+	}
+}
+
+func TestCandidateNoWorseThanStableNeverFails(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		b := newBench(DefaultLimits)
+		for range rapid.IntRange(1, 20).Draw(t, "stretches") {
+			calls := rapid.Int64Range(0, 200).Draw(t, "calls")
+			each, times := Counts{calls, rapid.Int64Range(0, calls).Draw(t, "errors")}, rapid.Int64Range(1, 40).Draw(t, "times")
+			b.serve(rapid.IntRange(1, 50).Draw(t, "rounds"), each, each, Counts{each.Calls * times, each.Errors * times})
+		}
+		if evidence := b.Evidence(); evidence.Verdict == v1alpha1.VerdictFail {
+			t.Fatalf("%+v", evidence)
+		}
+	})
+}
+
+func TestEvidenceWithinIsFiniteAndFallsWithErrors(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		counts := func(name string) Counts {
+			calls := rapid.Int64Range(1, 1e6).Draw(t, name)
+			return Counts{calls, rapid.Int64Range(0, calls-1).Draw(t, name+" errors")}
+		}
+		candidate, stable, margin := counts("candidate"), counts("stable"), rapid.Float64Range(0.0001, 0.9999).Draw(t, "margin")
+		before, after := evidenceWithin(candidate, stable, margin), evidenceWithin(candidate.plus(Counts{Errors: 1}), stable, margin)
+		if math.IsNaN(before) || math.IsInf(before, 0) || after > before+1e-3 {
+			t.Fatalf("%g, and with one more error %g", before, after)
+		}
+	})
+}
