@@ -16,7 +16,7 @@ import (
 const (
 	// DefaultScore is the score of an ordinary pod.
 	DefaultScore int32 = 100
-	maxScore           = 10000
+	maxScore     int64 = 10000
 )
 
 // Scorer scores pods by their node. The zero value gives every node DefaultScore.
