@@ -5,11 +5,15 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 
+	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
 )
 
@@ -29,6 +33,9 @@ func run(ctx context.Context, opts *options) error {
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
+	if err := awaitKinds(ctx, mgr.GetRESTMapper()); err != nil {
+		return fmt.Errorf("waiting for USC's CRDs: %w", err)
+	}
 	if err := lookup.AddIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
 		return fmt.Errorf("indexing the cache: %w", err)
 	}
@@ -43,4 +50,18 @@ func run(ctx context.Context, opts *options) error {
 		return err
 	}
 	return mgr.Start(ctx)
+}
+
+// awaitKinds outwaits a busy API server, as Helm creates the CRDs together with this program's pods.
+func awaitKinds(ctx context.Context, mapper meta.RESTMapper) error {
+	return wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		for _, kind := range []string{"SchedulingContext", "UnitMap", "ComputeProfile", "GrayRelease"} {
+			if _, err := mapper.RESTMapping(v1alpha1.GroupVersion.WithKind(kind).GroupKind(), v1alpha1.GroupVersion.Version); meta.IsNoMatchError(err) {
+				return false, nil
+			} else if err != nil {
+				return false, err
+			}
+		}
+		return true, nil
+	})
 }
