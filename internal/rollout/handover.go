@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/tracing"
@@ -55,7 +56,7 @@ func (r *run) handOver() {
 	case largestOf(r.old()) != nil:
 		r.roll()
 		r.sayRolling()
-	case *r.candidate.Spec.Replicas != *r.owner.Spec.Replicas || slices.ContainsFunc(r.old(), func(rs *appsv1.ReplicaSet) bool { return !isEmpty(rs) }):
+	case *r.candidate.Spec.Replicas != *r.owner.Spec.Replicas || slices.ContainsFunc(r.old(), r.hasEndpoints):
 		// The last old pods are going.
 	case !r.current():
 		r.complete()
@@ -82,10 +83,22 @@ func (r *run) sayRolling() {
 }
 
 func (r *run) awaitTeam() {
-	oldPodsLeft := slices.ContainsFunc(r.others, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil })
-	if !oldPodsLeft || len(r.pods) == 0 || r.release.DeletionTimestamp != nil || !r.hasTraffic() {
+	if !slices.ContainsFunc(r.others, r.mayBeEndpoint) || len(r.pods) == 0 || r.release.DeletionTimestamp != nil || !r.hasTraffic() {
 		r.conclude(v1alpha1.PhasePromoted, reasonPromoted, "The candidate is the stable version now")
 	}
+}
+
+func (r *run) hasEndpoints(rs *appsv1.ReplicaSet) bool {
+	return !isEmpty(rs) || slices.ContainsFunc(r.others, func(pod *corev1.Pod) bool { return metav1.IsControlledBy(pod, rs) && r.mayBeEndpoint(pod) })
+}
+
+// mayBeEndpoint reports whether some proxy could still send calls to a pod, were the split dropped.
+func (r *run) mayBeEndpoint(pod *corev1.Pod) bool {
+	if pod.DeletionTimestamp == nil {
+		return true
+	}
+	grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
+	return !r.reached(pod.DeletionTimestamp.Add(r.Propagation - grace))
 }
 
 // offer changes the candidate's owner. The Deployment then cuts its largest ReplicaSet until their
