@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/common/util"
@@ -48,6 +49,12 @@ func decodeConfig(text string) (*config.KubeSchedulerConfiguration, error) {
 	decoded.APIVersion = kind.GroupVersion().String()
 	if errs := validation.ValidateKubeSchedulerConfiguration(decoded); errs != nil {
 		return nil, errs
+	}
+	// The NUMA plugin needs an API server, and does nothing on nodes that report no topology.
+	for _, profile := range decoded.Profiles {
+		for _, set := range []*config.PluginSet{&profile.Plugins.MultiPoint, &profile.Plugins.Bind} {
+			set.Enabled = slices.DeleteFunc(set.Enabled, func(plugin config.Plugin) bool { return plugin.Name == "USCTopology" })
+		}
 	}
 	return decoded, nil
 }

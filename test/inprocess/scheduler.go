@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -56,7 +57,7 @@ func New(ctx context.Context, configuration string) (*Scheduler, error) {
 		scheduler.WithProfiles(config.Profiles...),
 		scheduler.WithPercentageOfNodesToScore(config.PercentageOfNodesToScore),
 		scheduler.WithParallelism(1),
-		scheduler.WithKubeConfig(&rest.Config{}),
+		scheduler.WithKubeConfig(&rest.Config{Dial: noAPIServer}),
 		scheduler.WithFrameworkOutOfTreeRegistry(frameworkruntime.Registry{
 			schedulerplugin.Name: schedulerplugin.Factory(contexts),
 		}),
@@ -69,6 +70,10 @@ func New(ctx context.Context, configuration string) (*Scheduler, error) {
 		s.failure = status.AsError()
 	}
 	return s, nil
+}
+
+func noAPIServer(context.Context, string, string) (net.Conn, error) {
+	return nil, errors.New("an in-process scheduler has no API server")
 }
 
 // Put adds or replaces nodes, bound pods, and objects of any other kind that the scheduler watches.
