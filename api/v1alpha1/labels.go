@@ -22,6 +22,8 @@ const (
 	AnnotationDeletionCost = "usc.io/deletion-cost"
 	// AnnotationRetried makes a ReplicaSet whose pods were refused try again after its context changed.
 	AnnotationRetried = "usc.io/retried"
+	// AnnotationDeparting holds when a pod's deletion was asked for. Routes leave the pod from then.
+	AnnotationDeparting = "usc.io/departing"
 	// AnnotationTraceparent holds the W3C traceparent of the decision behind an object.
 	AnnotationTraceparent = "usc.io/traceparent"
 )

@@ -154,6 +154,10 @@ type TrafficStatus struct {
 	// +optional
 	Traceparent string `json:"traceparent,omitempty"`
 
+	// UsesSubsets is true if a route names a subset.
+	// +optional
+	UsesSubsets bool `json:"usesSubsets,omitempty"`
+
 	// Units gives the service's ready capacity in each unit.
 	// +listType=map
 	// +listMapKey=name

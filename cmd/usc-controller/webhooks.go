@@ -16,9 +16,13 @@ import (
 
 // addWebhooks keeps the webhook certificate valid, and serves admission once it is mounted.
 func addWebhooks(mgr ctrl.Manager, resolver *lookup.Resolver, opts *options) error {
+	own, err := newClient(mgr)
+	if err != nil {
+		return err
+	}
 	server := &webhookStarter{
 		mgr:        mgr,
-		config:     admission.Config{Resolver: resolver, SchedulerName: opts.schedulerName},
+		config:     admission.Config{Client: own, Resolver: resolver, SchedulerName: opts.schedulerName},
 		certsReady: make(chan struct{}),
 	}
 	service := opts.name + "-webhook"

@@ -720,6 +720,9 @@ spec:
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  usesSubsets:
+                    description: UsesSubsets is true if a route names a subset.
+                    type: boolean
                 type: object
             type: object
         type: object

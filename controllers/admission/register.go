@@ -6,18 +6,22 @@ import (
 	"errors"
 
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/internal/lookup"
 )
 
 // Config is what the webhooks need beside the manager.
 type Config struct {
+	// Client reads from the cache, and sees its own writes.
+	Client        client.Client
 	Resolver      *lookup.Resolver
 	SchedulerName string
 }
 
 // Register serves every webhook, at the paths that the chart names.
 func Register(mgr ctrl.Manager, config Config) error {
+	registerDepartures(mgr, config)
 	return errors.Join(
 		registerContexts(mgr, config),
 		registerUnitMaps(mgr),

@@ -23,6 +23,7 @@ import (
 	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/mesh/istio"
 	"github.com/usc-scheduler/usc/internal/plan"
+	"github.com/usc-scheduler/usc/internal/podstate"
 	"github.com/usc-scheduler/usc/internal/tracing"
 	"github.com/usc-scheduler/usc/internal/units"
 )
@@ -43,17 +44,19 @@ func (r *Reconciler) observePods(ctx context.Context, sc *v1alpha1.SchedulingCon
 
 	var conflict *istio.Conflict
 	var lastChange time.Time
+	now := r.Clock.Now()
 	nodes := nodeLabels{reader: r.Client, byName: map[string]map[string]string{}}
 	selector := labels.ValidatedSetSelector(service.Spec.Selector)
 	for i := range pods {
 		pod := &pods[i]
 		_, listed := endpoints[pod.Name]
 		delete(endpoints, pod.Name)
-		if isLeaving(pod) || !selector.Matches(labels.Set(pod.Labels)) {
+		if !podstate.Active(pod) || !selector.Matches(labels.Set(pod.Labels)) {
 			continue
 		}
 		described := seen.describe(pod, nodes.get(ctx, pod.Spec.NodeName))
-		described.Ready = listed && (isReady(pod) || service.Spec.PublishNotReadyAddresses)
+		described.Ready = listed && (podstate.Ready(pod) || service.Spec.PublishNotReadyAddresses)
+		_, described.DepartingUntil = podstate.Departure(pod, now)
 		seen.Pods = append(seen.Pods, described)
 		if described.Ready && described.Revision == (plan.Label{}) && (seen.Releasing || len(seen.Splits) > 0) {
 			conflict = &istio.Conflict{Reason: "PodWithoutRevision", Hold: plan.NothingNew,
@@ -149,22 +152,7 @@ func (n nodeLabels) get(ctx context.Context, name string) map[string]string {
 	return n.byName[name]
 }
 
-func readyCondition(pod *corev1.Pod) corev1.PodCondition {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady {
-			return condition
-		}
-	}
-	return corev1.PodCondition{}
-}
-
-func isReady(pod *corev1.Pod) bool { return readyCondition(pod).Status == corev1.ConditionTrue }
-
-func isLeaving(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 // changedAt returns when a pod's readiness last changed. Within one second, the newer pod counts as later.
 func changedAt(pod *corev1.Pod) time.Time {
-	return readyCondition(pod).LastTransitionTime.Add(time.Duration(pod.CreationTimestamp.Unix() % int64(time.Second)))
+	return podstate.Condition(pod, corev1.PodReady).LastTransitionTime.Add(time.Duration(pod.CreationTimestamp.Unix() % int64(time.Second)))
 }

@@ -17,7 +17,7 @@ import (
 // report describes a plan that has been written.
 func (r *Reconciler) report(ctx context.Context, sc *v1alpha1.SchedulingContext, seen *observation, written *plan.Plan, trace tracing.Parent) error {
 	traffic := &v1alpha1.TrafficStatus{
-		Traceparent: string(trace), Units: written.Status.Units,
+		Traceparent: string(trace), UsesSubsets: written.Status.UsesSubsets, Units: written.Status.Units,
 		UnitRevision: written.Memory.UnitRevision, ReleasedScores: written.Status.ReleasedScores,
 	}
 	for _, split := range written.Memory.Splits {

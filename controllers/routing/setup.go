@@ -23,6 +23,7 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/mesh/istio"
+	"github.com/usc-scheduler/usc/internal/podstate"
 )
 
 // +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch
@@ -65,8 +66,9 @@ func serviceOfSlice(slice *discoveryv1.EndpointSlice) string {
 func podChanged(e event.UpdateEvent) bool {
 	old, okOld := e.ObjectOld.(*corev1.Pod)
 	pod, okNew := e.ObjectNew.(*corev1.Pod)
-	return !okOld || !okNew || isReady(old) != isReady(pod) || isLeaving(old) != isLeaving(pod) || old.Spec.NodeName != pod.Spec.NodeName ||
-		!maps.Equal(old.Labels, pod.Labels) || old.Annotations[v1alpha1.AnnotationScoreOverride] != pod.Annotations[v1alpha1.AnnotationScoreOverride]
+	annotationChanged := func(key string) bool { return old.Annotations[key] != pod.Annotations[key] }
+	return !okOld || !okNew || podstate.Ready(old) != podstate.Ready(pod) || podstate.Active(old) != podstate.Active(pod) || old.Spec.NodeName != pod.Spec.NodeName ||
+		!maps.Equal(old.Labels, pod.Labels) || annotationChanged(v1alpha1.AnnotationScoreOverride) || annotationChanged(v1alpha1.AnnotationDeparting)
 }
 
 func routingChanged(e event.UpdateEvent) bool {

@@ -48,6 +48,7 @@ func Build(facts Facts, applied Applied, now time.Time) Plan {
 		b.declared[subset.Name] = subset
 	}
 
+	b.leaveDeparting()
 	b.foresee()
 	b.pinSplits()
 	b.followUnits()
@@ -58,6 +59,15 @@ func Build(facts Facts, applied Applied, now time.Time) Plan {
 	b.releaseScores()
 	b.plan.RecheckIn = b.waits.Next
 	return b.plan
+}
+
+// leaveDeparting treats the pods whose deletion is announced as unready.
+func (b *builder) leaveDeparting() {
+	b.Pods = slices.Clone(b.Pods)
+	for i := range b.Pods {
+		pod := &b.Pods[i]
+		pod.Ready = pod.Ready && b.waits.Over(pod.DepartingUntil, 0)
+	}
 }
 
 // rememberRoutes applies the dead band, and notes which subsets have left the routes.
@@ -78,6 +88,7 @@ func (b *builder) rememberRoutes() {
 
 	memory.Withdrawn = b.before.Withdrawn
 	routed := namedBy(memory.Routes)
+	b.plan.Status.UsesSubsets = len(routed) > 0
 	if maps.Equal(routed, b.routed) {
 		return // Pruning alone isn't worth a write.
 	}

@@ -48,7 +48,9 @@ type Label struct {
 type Pod struct {
 	// Ready is true if the mesh has the pod as a healthy endpoint.
 	Ready bool
-	Place v1alpha1.Location
+	// DepartingUntil is when the notice of the pod's deletion lapses, if there is one.
+	DepartingUntil time.Time
+	Place          v1alpha1.Location
 	// Revision is the label that selects the pods of its revision. Without one, a pod can't be
 	// addressed during a release.
 	Revision Label

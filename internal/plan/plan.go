@@ -116,7 +116,8 @@ func (s EnforcedSplit) Equal(other EnforcedSplit) bool {
 
 // Status is what a plan has to report.
 type Status struct {
-	Units []v1alpha1.UnitCapacity
+	UsesSubsets bool
+	Units       []v1alpha1.UnitCapacity
 	// EmptyUnits are the units that have users but no ready pod.
 	EmptyUnits []string
 	// Waiting is true while the routes do without a subset that may not have reached every proxy.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/units"
@@ -48,6 +49,15 @@ func TestAnUnlabelledPodGetsTheBaseShare(t *testing.T) {
 	s := newService(pods(1, "east", "v1", 100), pods(1, "east", "v1", 300))
 	s.Pods[1].Labelled = 0
 	s.settle().expect(t, request{}, scored(300), 0.5)
+}
+
+func TestRoutesLeaveADepartingPodAndReturnIfItStays(t *testing.T) {
+	s := newService(pods(1, "east", "v1", 100), pods(1, "east", "v1", 300)).settle()
+	s.Pods[1].DepartingUntil = s.now.Add(time.Second)
+	if s.step(); s.Status.UsesSubsets || !s.Urgent || s.RecheckIn != time.Second {
+		t.Fatalf("want the top-up withdrawn for a second, got %+v", s.Plan)
+	}
+	s.settle().expect(t, request{}, scored(300), 0.75)
 }
 
 func TestSmallChangesStayInTheDeadBand(t *testing.T) {

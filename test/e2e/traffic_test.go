@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/test/harness"
@@ -95,13 +96,28 @@ func TestLoadFollowsCapacityThroughOverridesAndEditedScores(t *testing.T) {
 	e.NoneLost(run.Stop())
 }
 
-func TestDeletingASubsetsLastPodMovesItsShare(t *testing.T) {
+func TestASubsetLeavesTheRoutesBeforeItsLastPodsGo(t *testing.T) {
 	e := parallel(t)
 	unequalPods(e)
+	e.Scale("large", 2)
 	client := e.Connect("pay")
-	waitNodeShare(e, client, "large", 0.6)
+	waitNodeShare(e, client, "large", 0.75)
+	pods, err := e.Client.Watch(t.Context(), &corev1.PodList{}, ctrlclient.InNamespace(e.Namespace), ctrlclient.MatchingLabels{"workload": "large"})
+	e.Must(err)
 
 	e.Scale("large", 0)
+	// The routes are written on the notice, which comes before the deletion.
+	announced := map[string]bool{}
+	for event := range pods.ResultChan() {
+		pod := event.Object.(*corev1.Pod)
+		if pod.DeletionTimestamp == nil {
+			announced[pod.Name] = pod.Annotations[v1alpha1.AnnotationDeparting] != ""
+		} else if !announced[pod.Name] {
+			t.Fatalf("%s went without notice", pod.Name)
+		} else if len(e.Pods("workload=large")) == 0 {
+			break
+		}
+	}
 	e.Eventually("the small pods answer everything", func() error {
 		return harness.Equal(client.Send(t.Context(), 100, load.Spec{Rate: 1000}).ByNode()[e.Name("small")], 100)
 	})

@@ -46,6 +46,22 @@ metadata:
   labels:
     {{- include "usc.labels" . | nindent 4 }}
 webhooks:
+  # This one only delays a deletion, so it fails open.
+  - name: departures.usc.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    clientConfig:
+      service: {name: usc-webhook, namespace: {{ .Release.Namespace | quote }}, path: /hold-pod-deletion}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
+    objectSelector:
+      matchExpressions:
+        - {key: usc.io/context, operator: Exists}
+    matchConditions:
+      - {name: not-yet-deleted, expression: "!has(oldObject.metadata.deletionTimestamp)"}
+
   - {{- include "usc.webhook" (list . "computeprofiles" "/validate-usc-io-v1alpha1-computeprofile") | nindent 4 }}
     rules:
       - {apiGroups: [usc.io], apiVersions: [v1alpha1], resources: [computeprofiles], operations: [CREATE, UPDATE]}
