@@ -1,7 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"math/rand/v2"
+	"os"
+	"strconv"
 	"time"
 
 	"github.com/usc-scheduler/usc/internal/verdict/simulate"
@@ -13,6 +16,15 @@ func init() {
 			"detect": benchDetection, "abort": benchAbort, "simulate": benchSimulations, "good": benchGoodReleases,
 		})
 	})
+}
+
+// rounds is the usual number of timed rounds, unless ROUNDS=N asks for another.
+func rounds(b *B, usual int) int {
+	n, err := strconv.Atoi(cmp.Or(os.Getenv("ROUNDS"), strconv.Itoa(usual)))
+	if err != nil || n < 1 {
+		b.Fatalf("ROUNDS must be a positive number")
+	}
+	return n
 }
 
 // benchSimulations plays modelled counters to the guard's own judge.

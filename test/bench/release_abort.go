@@ -12,10 +12,9 @@ import (
 	"github.com/usc-scheduler/usc/test/sandbox/workload"
 )
 
-const abortRounds = 15
-
 // benchAbort times, in turns, a bare route write, an abort, and an abort with a stable pod unready.
 func benchAbort(b *B) []Figure {
+	abortRounds := rounds(b, 15)
 	s := b.Sandbox(sandbox.Options{})
 	defer s.Close()
 	plain := startPlainSplit(harness.New(b, s))

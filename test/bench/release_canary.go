@@ -109,6 +109,10 @@ type exit struct {
 	failed int
 }
 
+func (e exit) String() string {
+	return fmt.Sprintf("%s (%d failed)", e.took.Round(100*time.Microsecond), e.failed)
+}
+
 // timeExit does act at a random time within jitter, and measures from its start to the last call to the candidate.
 func (t traffic) timeExit(jitter time.Duration, act func()) exit {
 	time.Sleep(rand.N(jitter))

@@ -16,14 +16,12 @@ import (
 	"github.com/usc-scheduler/usc/test/sandbox/workload"
 )
 
-const (
-	detectRounds = 11
-	// warmUp fills the window of Argo's query with healthy calls.
-	warmUp = 5 * time.Second
-)
+// warmUp fills the window of Argo's query with healthy calls.
+const warmUp = 5 * time.Second
 
 // benchDetection times USC and Argo Rollouts in turns, from a fault to the candidate's last call.
 func benchDetection(b *B) []Figure {
+	detectRounds := rounds(b, 11)
 	s := b.Sandbox(sandbox.Options{})
 	defer s.Close()
 	argo := startArgo(harness.New(b, s))

@@ -1,11 +1,15 @@
 package harness
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usc-scheduler/usc/test/sandbox/process"
 	"github.com/usc-scheduler/usc/test/sandbox/workload"
@@ -17,11 +21,7 @@ scrape_configs:
   - job_name: sidecars
     metrics_path: /stats/prometheus
     proxy_url: http://%s
-    kubernetes_sd_configs: [{role: pod, kubeconfig_file: %q, namespaces: {names: [%s]}}]
-    relabel_configs:
-      - {source_labels: [__meta_kubernetes_pod_ip], regex: (.+), action: keep}
-      - {source_labels: [__meta_kubernetes_pod_ip], target_label: __address__, replacement: "$1:%d"}
-      - {source_labels: [__meta_kubernetes_pod_name], target_label: pod}
+    http_sd_configs: [{url: %q, refresh_interval: 1s}]
 `
 
 // Prometheus runs the `prometheus` on PATH, which scrapes the namespace's sidecars every second, and returns its URL.
@@ -32,7 +32,9 @@ func (e *Env) Prometheus() string {
 	addr, err := process.FreeAddr()
 	e.Must(err)
 	files := filepath.Join(e.Dir, "state", e.Name("prometheus"))
-	config := fmt.Sprintf(prometheusConfig, e.Proxy, e.Kubeconfig, e.Namespace, workload.SidecarStatsPort)
+	discovery := httptest.NewServer(http.HandlerFunc(e.serveTargets))
+	e.T.Cleanup(discovery.Close)
+	config := fmt.Sprintf(prometheusConfig, e.Proxy, discovery.URL)
 	e.Must(os.WriteFile(files+".yaml", []byte(config), 0o600))
 	running, err := e.Run(process.Spec{Name: "prometheus", Instance: e.Namespace, Path: program, Args: []string{
 		"--config.file=" + files + ".yaml", "--storage.tsdb.path=" + files, "--web.listen-address=" + addr,
@@ -48,4 +50,25 @@ func (e *Env) Prometheus() string {
 		return Equal(response.StatusCode, http.StatusOK)
 	})
 	return "http://" + addr
+}
+
+// serveTargets lists the namespace's sidecars, as Debian builds Prometheus without Kubernetes discovery.
+func (e *Env) serveTargets(w http.ResponseWriter, r *http.Request) {
+	pods, err := e.Clientset.CoreV1().Pods(e.Namespace).List(r.Context(), metav1.ListOptions{ResourceVersion: "0"})
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadGateway)
+		return
+	}
+	type group struct {
+		Targets []string          `json:"targets"`
+		Labels  map[string]string `json:"labels"`
+	}
+	groups := []group{}
+	for _, pod := range pods.Items {
+		if pod.Status.PodIP != "" {
+			groups = append(groups, group{[]string{fmt.Sprint(pod.Status.PodIP, ":", workload.SidecarStatsPort)}, map[string]string{"pod": pod.Name}})
+		}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(groups) // Prometheus asks again.
 }
