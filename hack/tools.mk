@@ -14,6 +14,8 @@ ETCD := $(STAMPS)/etcd@$(call version,test,go.etcd.io/etcd/server/v3)
 HELM := $(STAMPS)/helm@$(HELM_VERSION)
 CONTROLLER_GEN := $(STAMPS)/controller-gen@$(call version,test,sigs.k8s.io/controller-tools)
 ISTIOD := $(STAMPS)/istiod@$(ISTIO_VERSION)
+TOPOLOGY_API := github.com/k8stopologyawareschedwg/noderesourcetopology-api
+TOPOLOGY_CRD := $(STAMPS)/topology-crd@$(call version,test,$(TOPOLOGY_API))
 GOLANGCI_LINT := $(STAMPS)/golangci-lint@$(call version,tools/lint,github.com/golangci/golangci-lint/v2)
 ARGO := $(STAMPS)/argo-rollouts@$(call version,tools/argo,github.com/argoproj/argo-rollouts)
 
@@ -27,9 +29,9 @@ KUBERNETES_LDFLAGS := $(foreach package,k8s.io/component-base/version k8s.io/cli
 	-X $(package).gitMinor=$(word 2,$(subst ., ,$(KUBERNETES_VERSION))))
 
 .PHONY: tools
-tools: $(KUBERNETES) $(ETCD) $(HELM) $(ISTIOD) ## Build the upstream programs that the sandbox runs
+tools: $(KUBERNETES) $(ETCD) $(HELM) $(ISTIOD) $(TOPOLOGY_CRD) ## Build the upstream programs that the sandbox runs
 ifneq ($(OUT),$(abspath bin))
-	@mkdir -p bin && ln -sf $(addprefix $(OUT)/,$(KUBERNETES_PROGRAMS) etcd helm istiod istio-crds.yaml) bin/
+	@mkdir -p bin && ln -sf $(addprefix $(OUT)/,$(KUBERNETES_PROGRAMS) etcd helm istiod istio-crds.yaml topology-crd.yaml) bin/
 endif
 
 $(KUBERNETES):
@@ -56,6 +58,11 @@ $(ISTIOD):
 		$(GO_BUILD) istiod -ldflags "-s -w -X istio.io/istio/pkg/version.buildVersion=$$(cat "$$source/VERSION").0" \
 			-o $(OUT)/istiod istio.io/istio/pilot/cmd/pilot-discovery && \
 		cat "$$source/manifests/charts/base/files/crd-all.gen.yaml" > $(OUT)/istio-crds.yaml
+	@$(stamp)
+
+$(TOPOLOGY_CRD):
+	@mkdir -p $(OUT) && go mod download $(TOPOLOGY_API) && \
+		cat "$$(go list -m -f '{{.Dir}}' $(TOPOLOGY_API))/manifests/crd.yaml" > $(OUT)/topology-crd.yaml
 	@$(stamp)
 
 $(GOLANGCI_LINT):

@@ -48,7 +48,7 @@ var (
 // Factory returns the plugin's constructor, for the scheduler's registry. It connects contexts to the cluster.
 func Factory(contexts *Contexts) func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) {
 	return func(ctx context.Context, rawArgs runtime.Object, framework fwk.Handle) (fwk.Plugin, error) {
-		args, err := decodeArgs(rawArgs)
+		args, err := DecodeArgs(rawArgs)
 		if err != nil {
 			return nil, err
 		}
@@ -66,7 +66,8 @@ func Factory(contexts *Contexts) func(context.Context, runtime.Object, fwk.Handl
 	}
 }
 
-func decodeArgs(raw runtime.Object) (Args, error) {
+// DecodeArgs reads and checks a plugin's arguments.
+func DecodeArgs(raw runtime.Object) (Args, error) {
 	args := Args{GPUResource: "nvidia.com/gpu"}
 	if given, ok := raw.(*runtime.Unknown); ok {
 		if err := yaml.UnmarshalStrict(given.Raw, &args); err != nil {

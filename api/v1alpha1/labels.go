@@ -6,6 +6,8 @@ const (
 	LabelContext = "usc.io/context"
 	// AnnotationScoreOverride on a pod replaces the capacity score that its node would give it.
 	AnnotationScoreOverride = "usc.io/capacity-score-override"
+	// AnnotationPCIeBandwidth on a Node declares its NUMA zones' bandwidth, as 64G or 0=64G,1=32G.
+	AnnotationPCIeBandwidth = "usc.io/pcie-bandwidth"
 )
 
 // Set by USC.
@@ -24,6 +26,14 @@ const (
 	AnnotationRetried = "usc.io/retried"
 	// AnnotationDeparting holds when a pod's deletion was asked for. Routes leave the pod from then.
 	AnnotationDeparting = "usc.io/departing"
+	// AnnotationPCIeDetected on a Node holds what usc-topology found. AnnotationPCIeBandwidth overrides it.
+	AnnotationPCIeDetected = "usc.io/pcie-bandwidth-detected"
+	// AnnotationNUMAZones lists the NUMA zones that a pod's kubelet was expected to choose from.
+	AnnotationNUMAZones = "usc.io/numa-zones"
+	// AnnotationNUMAReport names the last NodeResourceTopology from before a pod was bound.
+	AnnotationNUMAReport = "usc.io/numa-report"
+	// AnnotationPCIeReserved holds the bytes a second that a pod has reserved.
+	AnnotationPCIeReserved = "usc.io/pcie-reserved"
 	// AnnotationTraceparent holds the W3C traceparent of the decision behind an object.
 	AnnotationTraceparent = "usc.io/traceparent"
 )

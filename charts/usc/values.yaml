@@ -37,6 +37,18 @@ scheduler:
   nodeSelector: {}
   tolerations: []
 
+# usc-topology, a DaemonSet that publishes each NUMA zone's PCIe bandwidth. It needs Kubernetes 1.30.
+topology:
+  enabled: false
+  # The PCI classes to count, by their first hex digits: GPUs, co-processors and accelerators.
+  # Add "02" for network adapters.
+  classes: ["03", "0b40", "12"]
+  resources:
+    requests: {cpu: 5m, memory: 32Mi}
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations:
+    - {operator: Exists}
+
 mesh:
   # The longest that a route may take to reach every proxy. Nothing acknowledges a push, and istiod
   # may hold one back for 10 s, so every wait for safety lasts this long.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 
 	schedulerplugin "github.com/usc-scheduler/usc/scheduler-plugin"
+	"github.com/usc-scheduler/usc/scheduler-plugin/topology"
 )
 
 func main() {
@@ -17,6 +18,7 @@ func main() {
 	// The chart's scheduler-config.yaml enables these.
 	command := app.NewSchedulerCommand(
 		app.WithPlugin(schedulerplugin.Name, schedulerplugin.Factory(contexts)),
+		app.WithPlugin(topology.Name, topology.Factory()),
 	)
 	command.Use = "usc-scheduler"
 	os.Exit(cli.Run(command))

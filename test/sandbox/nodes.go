@@ -67,8 +67,12 @@ func (s *Sandbox) startKubelet(ctx context.Context) error {
 	}
 	cluster := informers.NewSharedInformerFactoryWithOptions(s.Clientset, 0, informers.WithNamespace(watched))
 	own := informers.NewSharedInformerFactoryWithOptions(s.Clientset, 0, informers.WithNamespace(Namespace))
+	admitters, err := s.startMachines(ctx, cluster)
+	if err != nil {
+		return err
+	}
 	nodes, err := kubelet.New(kubelet.Config{
-		Client: s.Clientset, Network: s.Network, Log: s.log, Admitters: s.options.Admitters,
+		Client: s.Clientset, Network: s.Network, Log: s.log, Admitters: admitters,
 		Host: kubelet.Host{
 			BinDir: s.Bin(""), Dir: s.path("state/pods"),
 			ConfigMaps: own.Core().V1().ConfigMaps().Lister(), Secrets: own.Core().V1().Secrets().Lister(),

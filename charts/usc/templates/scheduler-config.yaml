@@ -15,14 +15,19 @@ profiles:
       multiPoint:
         enabled:
           - {name: USC, weight: 10}
+          - {name: USCTopology, weight: 30}
       # Naming a plugin at an extension point moves it to the front.
       preFilter: {enabled: [{name: USC}]}
       filter: {enabled: [{name: USC}]}
       postFilter: {enabled: [{name: USC}]}
+      bind: {enabled: [{name: USCTopology}]}
     pluginConfig:
       - name: USC
         args:
           labelAliases: {{ toJson $.Values.labelAliases }}
+          gpuResource: {{ quote $.Values.scheduler.gpuResource }}
+      - name: USCTopology
+        args:
           gpuResource: {{ quote $.Values.scheduler.gpuResource }}
       {{- range $.Values.scheduler.pluginConfig }}
       - {{ toJson . }}

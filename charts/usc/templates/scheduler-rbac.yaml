@@ -15,6 +15,7 @@ metadata:
     {{- include "usc.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [usc.io], resources: [schedulingcontexts, computeprofiles, unitmaps], verbs: [list, watch]}
+  - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes, namespaces, services, replicationcontrollers], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}

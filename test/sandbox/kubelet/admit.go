@@ -25,7 +25,7 @@ func (k *Kubelet) admit(node *corev1.Node, pod *corev1.Pod) *Refusal {
 		run := k.runs[cache.MetaObjectToName(other)]
 		return run == nil || run.uid != other.UID || podutil.IsPodTerminal(other)
 	})
-	for _, admitter := range append([]Admitter{fitsResources}, k.Admitters...) {
+	for _, admitter := range append([]Admitter{FitsResources}, k.Admitters...) {
 		if refusal := admitter(node, pod, running); refusal != nil {
 			return refusal
 		}
@@ -33,7 +33,8 @@ func (k *Kubelet) admit(node *corev1.Node, pod *corev1.Pod) *Refusal {
 	return nil
 }
 
-func fitsResources(node *corev1.Node, pod *corev1.Pod, running []*corev1.Pod) *Refusal {
+// FitsResources is the check of a node's totals.
+func FitsResources(node *corev1.Node, pod *corev1.Pod, running []*corev1.Pod) *Refusal {
 	free := registered(node).Status.Allocatable
 	for _, other := range running {
 		for name, quantity := range requests(other) {

@@ -1,0 +1,179 @@
+package numa
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+)
+
+// Node joins a node's latest report with the pods that have come and gone there. It is not safe for
+// concurrent use.
+type Node struct {
+	report  *Report
+	records []*record
+	queue   []*reservation
+
+	// foreign bounds, for each resource, what the report counts beyond the pods that it lists.
+	foreign []span
+	// steady is what the report before it counted so, where that was known.
+	steady []int64
+	// blind is true if the report is older than the Node, and so may count pods that left unseen.
+	blind bool
+	// cached is the room that the next reservation will find, or nil.
+	cached *room
+}
+
+// record is a pod that is bound to the node, or lately was.
+type record struct {
+	uid types.UID
+	needs
+	usage     usage
+	bandwidth int64
+
+	// from is when it was bound, told when it was told to end, and until when it was gone.
+	from, told, until time.Time
+	// after is the version of a report that was there before the pod.
+	after string
+	// listed says for each resource whether the report counts the pod.
+	listed []certainty
+
+	observed, admitted bool
+	// found bounds what the kubelet has free when it admits the pod. It is nil once it has, and for pods bound by others.
+	found grid
+}
+
+func (r *record) gone() bool    { return !r.until.IsZero() }
+func (r *record) leaving() bool { return !r.told.IsZero() }
+
+// NewNode returns a node without pods.
+func NewNode(report *Report, now time.Time) *Node {
+	n := &Node{report: report, steady: make([]int64, len(report.resources)), blind: report.at.Before(now)}
+	n.explain(now)
+	return n
+}
+
+// Update takes a newer report. It returns false if that describes another machine, which needs a new Node.
+func (n *Node) Update(report *Report, now time.Time) bool {
+	if !n.report.sameMachine(report) {
+		return false
+	}
+	for r, foreign := range n.foreign {
+		if n.steady[r] = 0; foreign.lo == foreign.hi && !n.blind {
+			n.steady[r] = foreign.hi
+		}
+	}
+	n.report, n.blind = report, false
+	n.explain(now)
+	return true
+}
+
+// Observe takes note of a pod that is bound to the node, and reports whether that was news.
+func (n *Node) Observe(pod *corev1.Pod, now time.Time) (changed bool) {
+	known := n.find(pod.UID)
+	if known == nil {
+		if known = n.recordOf(pod, now); known == nil {
+			return false
+		}
+		n.disturb(known, false)
+		n.records = append(n.records, known)
+	}
+	changed, known.observed = !known.observed, true
+	if pod.Status.StartTime != nil && !known.admitted {
+		changed, known.admitted, known.found = true, true, nil
+	}
+	if pod.DeletionTimestamp != nil && !known.leaving() {
+		changed, known.told = true, now
+		n.disturb(known, true)
+	}
+	if changed {
+		n.explain(now)
+	}
+	return changed
+}
+
+// recordOf returns nil for a pod that holds nothing here.
+func (n *Node) recordOf(pod *corev1.Pod, now time.Time) *record {
+	r := &record{uid: pod.UID, needs: n.report.needs(DemandOf(pod)), from: now}
+	if started := pod.Status.StartTime; started != nil && started.Time.Before(now) {
+		r.from = started.Time
+	}
+	if pod.DeletionTimestamp != nil {
+		r.told = r.from
+	}
+	zones := n.report.allZones()
+	// Admission removes these annotations from the pods of contexts, so only the scheduler set them.
+	if _, joined := pod.Labels[v1alpha1.LabelContext]; joined {
+		r.after = pod.Annotations[v1alpha1.AnnotationNUMAReport]
+		r.bandwidth, _ = parseRate(pod.Annotations[v1alpha1.AnnotationPCIeReserved]) // Without one it is 0.
+		zones = n.report.parseZones(pod.Annotations[v1alpha1.AnnotationNUMAZones])
+	}
+	if len(r.steps) == 0 && r.bandwidth == 0 {
+		return nil
+	}
+	r.usage = n.report.somewhere(r.needs, zones)
+	return r
+}
+
+// Remove takes note that a pod has finished or was deleted, and reports whether it held anything.
+func (n *Node) Remove(uid types.UID, now time.Time) bool {
+	known := n.find(uid)
+	if known == nil {
+		return false
+	}
+	if known.until, known.found = now, nil; !known.leaving() {
+		n.disturb(known, true)
+	}
+	n.explain(now)
+	return true
+}
+
+// disturb predicts again for the pods that are on their way to the kubelet, which may see another
+// pod come or go either before them or after.
+func (n *Node) disturb(by *record, leaves bool) {
+	for _, r := range n.records {
+		if r.found == nil || r == by {
+			continue
+		}
+		r.found.update(func(i, z int, free span) span {
+			if leaves {
+				return free.plus(by.usage.held(i, z).orNothing())
+			}
+			return free.minus(by.usage.held(i, z).orNothing())
+		})
+		r.usage, _ = n.report.outcome(r.found, r.needs)
+	}
+}
+
+func (n *Node) find(uid types.UID) *record {
+	if i := slices.IndexFunc(n.records, func(r *record) bool { return r.uid == uid && !r.gone() }); i >= 0 {
+		return n.records[i]
+	}
+	return nil
+}
+
+func (r *Report) formatZones(zones zoneSet) string {
+	var numbers []string
+	for z := range zones.each() {
+		numbers = append(numbers, strconv.Itoa(r.zones[z]))
+	}
+	return strings.Join(numbers, ",")
+}
+
+// parseZones returns all zones for a text that doesn't name some of them.
+func (r *Report) parseZones(text string) (zones zoneSet) {
+	for word := range strings.SplitSeq(text, ",") {
+		number, err := strconv.Atoi(word)
+		z := slices.Index(r.zones, number)
+		if err != nil || z < 0 {
+			return r.allZones()
+		}
+		zones |= only(z)
+	}
+	return zones
+}

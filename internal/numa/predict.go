@@ -1,0 +1,150 @@
+package numa
+
+import "slices"
+
+// maxBranches bounds the work for a pod of many containers on a node that is much in doubt.
+const maxBranches = 512
+
+// certainty says whether the kubelet will align a pod.
+type certainty int
+
+const (
+	never certainty = iota
+	perhaps
+	surely
+)
+
+// predict follows the topology manager for every state within free. The usage is set only with surely.
+func (r *Report) predict(free grid, n needs) (usage, certainty) {
+	p := prediction{needs: n, budget: maxBranches}
+	verdict := p.follow(r.newBranch(free), n.steps)
+	return p.usage, verdict
+}
+
+type prediction struct {
+	needs
+	usage  usage
+	budget int
+}
+
+// follow admits the remaining containers: all at once in pod scope, else one at a time.
+func (p *prediction) follow(b branch, steps []step) certainty {
+	if len(steps) == 0 {
+		p.usage = p.usage.or(b.usage())
+		return surely
+	}
+	amounts, together := steps[0].amounts, 1
+	if b.report.podScope {
+		amounts, together = p.peak, len(steps)
+	}
+	choices, verdict := b.choices(amounts)
+	if verdict != surely {
+		return verdict
+	}
+	for _, zones := range choices {
+		if p.budget--; p.budget < 0 {
+			return perhaps
+		}
+		next := b
+		if len(choices) > 1 {
+			next = b.clone()
+		}
+		for _, s := range steps[:together] {
+			next.give(s, zones)
+		}
+		if rest := p.follow(next, steps[together:]); rest != surely && len(choices) > 1 {
+			return perhaps
+		} else if rest != surely {
+			return rest
+		}
+	}
+	return surely
+}
+
+// choices returns the sets of zones that the kubelet may choose, and whether it will find one.
+func (b *branch) choices(amounts []int64) (choices []zoneSet, verdict certainty) {
+	width := b.report.width(amounts)
+	if width == 0 {
+		return nil, never
+	}
+	for zones := range b.report.allZones().subsets(width) {
+		may, sure := b.fits(amounts, zones)
+		if may {
+			choices, verdict = append(choices, zones), max(verdict, perhaps)
+		}
+		if sure {
+			verdict = surely
+		}
+		// Among wider sets a kubelet option may prefer the closest, and no report says so.
+		if sure && width == 1 {
+			break
+		}
+	}
+	return choices, verdict
+}
+
+// inOneZone reports whether all of an admitted pod is in one zone, whichever that is.
+func (r *Report) inOneZone(n needs) bool {
+	// Where a pod's memory fits no zone, the memory manager gives no hint, and so binds no containers together.
+	bound := false
+	for i, amount := range n.peak {
+		bound = bound || amount > 0 && !r.resources[i].isMemory()
+	}
+	return r.strict() && (len(n.steps) == 1 || r.podScope && bound) && r.width(n.peak) == 1
+}
+
+// somewhere bounds the usage of a pod of which only the possible zones are known.
+func (r *Report) somewhere(n needs, zones zoneSet) (u usage) {
+	if zones.size() == 1 || r.inOneZone(n) {
+		for z := range zones.each() {
+			b := r.newBranch(nil)
+			for _, s := range n.steps {
+				b.give(s, only(z))
+			}
+			u = u.or(b.usage())
+		}
+		return u
+	}
+	u = usage{r.newGrid(), r.newGrid()}
+	for _, s := range n.steps {
+		part := u.shown
+		if s.transient {
+			part = u.hidden
+		}
+		for i, amount := range s.amounts {
+			for z := range zones.each() {
+				part[i][z].hi += amount
+			}
+		}
+	}
+	if r.policy == policyRestricted && r.spansMemory(n) {
+		r.closeMemory(u, zones)
+	}
+	return u
+}
+
+func (r *Report) spansMemory(n needs) bool {
+	memory := r.index("memory")
+	spans := func(s step) bool { return s.amounts[memory] > 0 && r.fewestZones(memory, s.amounts) > 1 }
+	return memory >= 0 && (slices.ContainsFunc(n.steps, spans) || r.podScope && spans(step{amounts: n.peak}))
+}
+
+// busZones returns the zones whose PCIe links a pod may use: those of its devices, else those of
+// whatever it has pinned, else all.
+func (r *Report) busZones(u usage) zoneSet {
+	var devices zoneSet
+	for i := range r.resources {
+		for z := range r.zones {
+			if !r.resources[i].isCPU() && !r.resources[i].isMemory() && u.held(i, z).hi > 0 {
+				devices |= only(z)
+			}
+		}
+	}
+	if devices != 0 {
+		return devices
+	}
+	if pinned := u.zones(); pinned != 0 {
+		return pinned
+	}
+	return r.allZones()
+}

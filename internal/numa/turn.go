@@ -1,0 +1,100 @@
+package numa
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
+)
+
+// The kubelet's choice depends on the order of pods, so they are bound to a node one at a time.
+const (
+	// admissionWait is how long the next pod waits for the kubelet to report on the last. After that,
+	// the order of the kubelet's watch is trusted.
+	admissionWait = 3 * time.Second
+	// queueWait is how long a reservation holds up later ones while it isn't ready to be bound.
+	queueWait = time.Second
+)
+
+type reservation struct {
+	*Claim
+	made  time.Time
+	ready bool
+}
+
+// Reserve queues a claim for the node. It returns false if the pod would hold nothing here.
+func (n *Node) Reserve(claim *Claim, now time.Time) bool {
+	if claim.Bandwidth == 0 && len(n.report.needs(claim.Demand).steps) == 0 {
+		return false
+	}
+	n.queue, n.cached = append(n.queue, &reservation{Claim: claim, made: now}), nil
+	return true
+}
+
+// Unreserve frees a claim whose pod wasn't bound.
+func (n *Node) Unreserve(uid types.UID, now time.Time) {
+	n.dequeue(uid)
+	if known := n.find(uid); known != nil && !known.observed {
+		n.Remove(uid, now)
+	}
+}
+
+// Wait marks a reserved pod as ready to be bound, and returns the longest that it must wait before
+// asking again. With 0 it is the pod's turn.
+func (n *Node) Wait(uid types.UID, now time.Time) (wait time.Duration) {
+	position := n.position(uid)
+	if position >= 0 {
+		n.queue[position].ready = true
+	}
+	for _, earlier := range n.queue[:max(position, 0)] {
+		if wait = max(wait, earlier.made.Add(queueWait).Sub(now)); earlier.ready {
+			wait = max(wait, admissionWait)
+		}
+	}
+	for _, pod := range n.records {
+		switch {
+		case pod.admitted || pod.gone():
+		case pod.observed:
+			wait = max(wait, pod.from.Add(admissionWait).Sub(now))
+		default: // Its binding is under way.
+			wait = max(wait, admissionWait)
+		}
+	}
+	return wait
+}
+
+// Commit judges a claim at its turn. If the node takes it, the pod counts as bound, and must get the
+// returned annotations, from which a restarted scheduler knows its zones.
+func (n *Node) Commit(claim *Claim, annotations map[string]string, now time.Time) (map[string]string, Verdict) {
+	n.dequeue(claim.UID)
+	left := n.room(nil)
+	u, verdict := n.report.judge(left, claim, annotations)
+	if verdict.Refusal != "" {
+		return nil, verdict
+	}
+	n.records = append(n.records, &record{
+		uid: claim.UID, needs: n.report.needs(claim.Demand), usage: u, bandwidth: claim.Bandwidth,
+		from: now, after: n.report.version, found: left.free,
+	})
+	n.explain(now)
+
+	stamps := map[string]string{v1alpha1.AnnotationNUMAReport: n.report.version}
+	if zones := u.zones(); zones != 0 {
+		stamps[v1alpha1.AnnotationNUMAZones] = n.report.formatZones(zones)
+	}
+	if claim.Bandwidth > 0 {
+		stamps[v1alpha1.AnnotationPCIeReserved] = resource.NewQuantity(claim.Bandwidth, resource.DecimalSI).String()
+	}
+	return stamps, verdict
+}
+
+func (n *Node) position(uid types.UID) int {
+	return slices.IndexFunc(n.queue, func(r *reservation) bool { return r.UID == uid })
+}
+
+func (n *Node) dequeue(uid types.UID) {
+	n.queue, n.cached = slices.DeleteFunc(n.queue, func(r *reservation) bool { return r.UID == uid }), nil
+}
