@@ -1,4 +1,4 @@
-ARG BUILDER_IMAGE=docker.io/library/golang:1.26
+ARG BUILDER_IMAGE=golang:1.26
 ARG BASE_IMAGE=scratch
 
 FROM --platform=$BUILDPLATFORM ${BUILDER_IMAGE} AS build

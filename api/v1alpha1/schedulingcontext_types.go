@@ -51,6 +51,7 @@ type SchedulingContextSpec struct {
 
 	// ComputeProfile names the ComputeProfile that gives the hardware pool and capacity scores.
 	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$')",message="must be an object's name: lower-case letters, digits, '-' and '.'"
 	// +optional
 	ComputeProfile string `json:"computeProfile,omitempty"`
 
@@ -81,6 +82,7 @@ type Traffic struct {
 
 	// UnitMap names the UnitMap that assigns users to units and limits pods to those units.
 	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$')",message="must be an object's name: lower-case letters, digits, '-' and '.'"
 	// +optional
 	UnitMap string `json:"unitMap,omitempty"`
 

@@ -72,6 +72,10 @@ spec:
                   hardware pool and capacity scores.
                 maxLength: 253
                 type: string
+                x-kubernetes-validations:
+                - message: 'must be an object''s name: lower-case letters, digits,
+                    ''-'' and ''.'''
+                  rule: self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$')
               constraints:
                 description: |-
                   Constraints must all hold. Those on nodes bind when a pod is placed. Those on pods admit a
@@ -486,6 +490,10 @@ spec:
                       and limits pods to those units.
                     maxLength: 253
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be an object''s name: lower-case letters, digits,
+                        ''-'' and ''.'''
+                      rule: self.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$')
                 type: object
               uscid:
                 description: USCID names the context in traces and dashboards. The

@@ -22,6 +22,7 @@ type Config struct {
 // Register serves every webhook, at the paths that the chart names.
 func Register(mgr ctrl.Manager, config Config) error {
 	registerDepartures(mgr, config)
+	registerUninstallCheck(mgr)
 	return errors.Join(
 		registerContexts(mgr, config),
 		registerUnitMaps(mgr),
@@ -29,6 +30,5 @@ func Register(mgr ctrl.Manager, config Config) error {
 		registerPods(mgr, config),
 		registerDeployments(mgr),
 		registerReleases(mgr),
-		registerUninstallCheck(mgr),
 	)
 }

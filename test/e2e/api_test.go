@@ -27,8 +27,9 @@ func TestBadContextsAreRefusedAtApplyWithFieldAndCause(t *testing.T) {
 		`constraints: [{key: env, operater: Equal, value: prod}]`:                `unknown field "spec.constraints[0].operater"`,
 		`constraints: [{key: env, operator: In, value: a, values: [b]}]`:         `give either value or values`,
 		`constraints: [{key: version, operator: Equal, value: 2.10}]`:            `spec.constraints[0].value: Invalid value: "number"`,
-		`release: {}`:                  `spec.release: Invalid value: release needs traffic`,
-		`traffic: {service: pay.shop}`: `spec.traffic.service: Invalid value: "pay.shop": must be the bare name`,
+		`computeProfile: General`:                                                `spec.computeProfile: Invalid value: "General": must be an object's name`,
+		`release: {}`:                                                            `spec.release: Invalid value: release needs traffic`,
+		`traffic: {service: pay.shop}`:                                           `spec.traffic.service: Invalid value: "pay.shop": must be the bare name`,
 	} {
 		wantRefusal(t, e.TryApply(contextWith(spec)), want)
 	}
@@ -80,9 +81,10 @@ func TestAContextGivesNoPowerOverRoutesThatItsAuthorLacks(t *testing.T) {
 
 func TestUninstallIsRefusedWhileContextsExist(t *testing.T) {
 	e := parallel(t)
-	// A refused uninstall marks the release, so this test applies the chart's hook instead of running Helm's.
 	e.Apply(contextWith(""))
-	hook, err := e.Helm(t.Context(), "get", "hooks", sandbox.Release, "--namespace", sandbox.Namespace)
-	e.Must(err)
-	wantRefusal(t, e.Cluster.Apply(t.Context(), hook, "--dry-run=server"), "kubectl delete schedulingcontexts --all")
+	_, err := e.Helm(t.Context(), "uninstall", sandbox.Release, "--namespace", sandbox.Namespace)
+	wantRefusal(t, err, "kubectl delete schedulingcontexts --all")
+	if status, err := e.Helm(t.Context(), "status", sandbox.Release, "--namespace", sandbox.Namespace); err != nil || !strings.Contains(status, "STATUS: deployed") {
+		t.Errorf("the release can't be upgraded any more: %s %v", status, err)
+	}
 }

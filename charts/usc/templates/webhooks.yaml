@@ -91,10 +91,19 @@ webhooks:
     rules:
       - {apiGroups: [usc.io], apiVersions: [v1alpha1], resources: [unitmaps], operations: [CREATE, UPDATE]}
 
-  - {{- include "usc.webhook" (list . "uninstall" "/validate--v1-configmap") | nindent 4 }}
+  - {{- include "usc.webhook" (list . "uninstall" "/check-uninstall") | nindent 4 }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}
     namespaceSelector:
       matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
     objectSelector:
       matchLabels: {usc.io/uninstall-check: "true"}
+
+  # Helm marks its record before it runs the hook above, and would then refuse every upgrade.
+  - {{- include "usc.webhook" (list . "uninstall-record" "/check-uninstall") | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [UPDATE]}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
+    objectSelector:
+      matchLabels: {owner: helm, name: {{ .Release.Name | quote }}, status: uninstalling}
