@@ -17,7 +17,7 @@ import (
 )
 
 // Name is the plugin's name in a KubeSchedulerConfiguration. It must come first at preFilter, filter
-// and postFilter.
+// and postFilter, and before the binder at bind.
 const Name = "USC"
 
 // Args are the plugin's arguments in a KubeSchedulerConfiguration.
@@ -33,6 +33,7 @@ type Plugin struct {
 	handle   handle
 	contexts *Contexts
 	cluster  *cluster
+	bindings chan struct{}
 }
 
 var (
@@ -41,6 +42,9 @@ var (
 	_ fwk.PostFilterPlugin  = (*Plugin)(nil)
 	_ fwk.PreScorePlugin    = (*Plugin)(nil)
 	_ fwk.ScorePlugin       = (*Plugin)(nil)
+	_ fwk.ReservePlugin     = (*Plugin)(nil)
+	_ fwk.BindPlugin        = (*Plugin)(nil)
+	_ fwk.PostBindPlugin    = (*Plugin)(nil)
 	_ fwk.EnqueueExtensions = (*Plugin)(nil)
 	_ fwk.SignPlugin        = (*Plugin)(nil)
 )
@@ -62,7 +66,7 @@ func Factory(contexts *Contexts) func(context.Context, runtime.Object, fwk.Handl
 		if err := contexts.connect(ctx, h, args.LabelAliases); err != nil {
 			return nil, err
 		}
-		return &Plugin{handle: h, contexts: contexts, cluster: newCluster(contexts, args.GPUResource)}, nil
+		return &Plugin{handle: h, contexts: contexts, cluster: newCluster(contexts, args.GPUResource), bindings: make(chan struct{}, maxBindings)}, nil
 	}
 }
 

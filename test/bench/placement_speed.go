@@ -34,6 +34,8 @@ const (
 	stockScheduler = "stock-scheduler"
 )
 
+var qpsFlags = []string{fmt.Sprint("--kube-api-qps=", speedQPS), fmt.Sprint("--kube-api-burst=", 2*speedQPS)}
+
 // race is a cluster in which one scheduler at a time binds a backlog of pods.
 type race struct {
 	*harness.Runner
@@ -45,6 +47,7 @@ func benchPlacementSpeed(b *B) []Figure {
 	r := &race{Runner: b.Runner, Sandbox: b.Sandbox(sandbox.Options{
 		Bare: true,
 		Set:  []string{"controller.replicas=1", "scheduler.replicas=1", fmt.Sprint("scheduler.qps=", speedQPS)},
+		Args: map[string][]string{sandbox.KubeScheduler: qpsFlags},
 	})}
 	defer r.Close()
 	r.Component(sandbox.KubeScheduler).Stop()
@@ -53,7 +56,7 @@ func benchPlacementSpeed(b *B) []Figure {
 	r.populate()
 
 	selective := speedCase{name: "selective", pools: 1}
-	figures := []Figure{{Key: "ceiling_pods_per_s", Value: r.rate(stockScheduler, selective, pinned)}}
+	figures := []Figure{{Key: "ceiling_pods_per_s", Value: r.rate(sandbox.KubeScheduler, selective, pinned)}}
 	for _, c := range []struct {
 		speedCase
 		target float64
@@ -77,10 +80,9 @@ func (r *race) addStockScheduler() {
 	r.Must(err)
 	kubeconfig := filepath.Join(r.Dir, "state", stockScheduler+".kubeconfig")
 	r.Must(r.WriteKubeconfig(kubeconfig, sandbox.Namespace, token.Status.Token))
-	_, err = r.Run(process.Spec{Name: stockScheduler, Path: r.Bin(sandbox.KubeScheduler), Args: []string{
+	_, err = r.Run(process.Spec{Name: stockScheduler, Path: r.Bin(sandbox.KubeScheduler), Args: append([]string{
 		"--kubeconfig=" + kubeconfig, "--secure-port=0", "--leader-elect=false",
-		fmt.Sprint("--kube-api-qps=", speedQPS), fmt.Sprint("--kube-api-burst=", 2*speedQPS),
-	}})
+	}, qpsFlags...)})
 	r.Must(err)
 	r.Component(stockScheduler).Stop()
 }

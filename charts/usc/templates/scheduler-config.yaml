@@ -20,7 +20,8 @@ profiles:
       preFilter: {enabled: [{name: USC}]}
       filter: {enabled: [{name: USC}]}
       postFilter: {enabled: [{name: USC}]}
-      bind: {enabled: [{name: USCTopology}]}
+      # USCTopology makes a pod wait for others, which it must not do while holding one of USC's slots.
+      bind: {enabled: [{name: USCTopology}, {name: USC}]}
     pluginConfig:
       - name: USC
         args:
