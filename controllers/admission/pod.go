@@ -125,7 +125,7 @@ func dropStamps(pod *corev1.Pod) {
 		delete(pod.Annotations, corev1.PodDeletionCost)
 	}
 	for _, key := range []string{
-		v1alpha1.AnnotationNodeID, v1alpha1.AnnotationAffinity, v1alpha1.AnnotationDeletionCost,
+		v1alpha1.AnnotationNodeID, v1alpha1.AnnotationAffinity, v1alpha1.AnnotationDeletionCost, v1alpha1.AnnotationDeparting,
 		v1alpha1.AnnotationNUMAZones, v1alpha1.AnnotationNUMAReport, v1alpha1.AnnotationPCIeReserved,
 	} {
 		delete(pod.Annotations, key)

@@ -48,6 +48,11 @@ func exactly(amount int64) span { return span{amount, amount} }
 func (s span) plus(other span) span  { return span{s.lo + other.lo, s.hi + other.hi} }
 func (s span) minus(other span) span { return span{s.lo - other.hi, s.hi - other.lo} }
 
+// within returns what both spans allow, which is empty if lo is above hi.
+func (s span) within(other span) span { return span{max(s.lo, other.lo), min(s.hi, other.hi)} }
+
+func (s span) empty() bool { return s.lo > s.hi }
+
 // orNothing bounds an amount that may not be there at all.
 func (s span) orNothing() span { return span{0, s.hi} }
 
@@ -83,20 +88,27 @@ func (g grid) update(next func(r, z int, cell span) span) {
 // usage bounds what a pod holds. Exporters list only the containers that keep running, so a report
 // shows their part. The rest is hidden: what init containers took and nobody reused, and the zones
 // that memory spanning them closes to other pods.
-type usage struct{ shown, hidden grid }
+type usage struct {
+	shown, hidden grid
+	// ways holds the outcomes that these bounds cover, if there are several, for a report to choose among.
+	ways []usage
+}
 
 func (u usage) held(r, z int) span { return u.shown[r][z].plus(u.hidden[r][z]) }
 
-// or widens u to cover other as well. The zero usage covers nothing.
-func (u usage) or(other usage) usage {
-	if u.shown == nil {
-		return other
+// either returns the bounds that cover one or more outcomes.
+func either(ways []usage) usage {
+	if len(ways) == 1 {
+		return ways[0]
 	}
 	cover := func(by grid) func(r, z int, cell span) span {
 		return func(r, z int, cell span) span { return span{min(cell.lo, by[r][z].lo), max(cell.hi, by[r][z].hi)} }
 	}
-	u.shown.update(cover(other.shown))
-	u.hidden.update(cover(other.hidden))
+	u := usage{shown: ways[0].shown.clone(), hidden: ways[0].hidden.clone(), ways: ways}
+	for _, way := range ways[1:] {
+		u.shown.update(cover(way.shown))
+		u.hidden.update(cover(way.hidden))
+	}
 	return u
 }
 

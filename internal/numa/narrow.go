@@ -1,5 +1,7 @@
 package numa
 
+import "slices"
+
 // narrow learns the pods' zones from an explained report: a pod has no more in a zone than the others
 // leave unaccounted for there, and no less than they can't account for.
 func (n *Node) narrow() {
@@ -8,12 +10,18 @@ func (n *Node) narrow() {
 	for round, changed := 0, true; changed && round < maxRounds; round++ {
 		changed = false
 		for _, pod := range n.records {
-			// A pod that the kubelet may not have seen yet is still being predicted.
-			if len(pod.steps) > 0 && pod.listed[0] == surely && pod.found == nil {
+			if pod.learnable() {
 				changed = n.narrowPod(pod) || changed
 			}
 		}
 	}
+	n.solve()
+}
+
+// learnable reports whether the report tells of a pod. One that the kubelet may not have seen yet is
+// still being predicted.
+func (r *record) learnable() bool {
+	return len(r.steps) > 0 && r.listed[0] == surely && r.found == nil
 }
 
 func (n *Node) narrowPod(pod *record) (changed bool) {
@@ -22,36 +30,32 @@ func (n *Node) narrowPod(pod *record) (changed bool) {
 		if before.lo == before.hi {
 			return before
 		}
-		byReport := exactly(n.report.resources[r].used(z)).minus(n.shownBesides(pod, r, z))
+		byReport := exactly(n.report.resources[r].used(z)).minus(n.shownBesides([]*record{pod}, r, z))
 		byTotal := exactly(pod.running[r])
 		for other, cell := range shown[r] {
 			if other != z {
 				byTotal = byTotal.minus(cell)
 			}
 		}
-		after := span{max(before.lo, byReport.lo, byTotal.lo), min(before.hi, byReport.hi, byTotal.hi)}
-		if after.lo > after.hi {
+		after := before.within(byReport).within(byTotal)
+		if after.empty() {
 			return before
 		}
 		changed = changed || after != before
 		return after
 	})
-	if before := pod.usage.zones(); changed && n.report.inOneZone(pod.needs) {
-		zones := wholeIn(pod, before)
-		if zones == 0 {
-			zones = before
-		}
-		pod.usage, changed = n.report.somewhere(pod.needs, zones), zones != before
+	if changed {
+		pod.usage.dropWays()
 	}
 	return changed
 }
 
-// shownBesides bounds what the report counts in a zone apart from one pod.
-func (n *Node) shownBesides(pod *record, r, z int) span {
+// shownBesides bounds what the report counts in a zone apart from some pods.
+func (n *Node) shownBesides(pods []*record, r, z int) span {
 	total := n.foreign[r].orNothing()
 	for _, other := range n.records {
 		switch {
-		case other == pod:
+		case slices.Contains(pods, other):
 		case other.listed[r] == surely:
 			total = total.plus(other.usage.shown[r][z])
 		case other.listed[r] == perhaps:
@@ -61,17 +65,29 @@ func (n *Node) shownBesides(pod *record, r, z int) span {
 	return total
 }
 
-// wholeIn returns those of zones that could hold all of a pod.
-func wholeIn(pod *record, zones zoneSet) zoneSet {
-	for r, cells := range pod.usage.shown {
-		for z, cell := range cells {
-			if cell.hi < pod.running[r] {
-				zones &^= only(z)
-			}
-			if cell.lo > 0 {
-				zones &= only(z)
+// dropWays tightens the bounds to the outcomes that agree with what is shown.
+func (u *usage) dropWays() {
+	u.keep(slices.DeleteFunc(slices.Clone(u.ways), func(way usage) bool {
+		for r, cells := range way.shown {
+			for z, cell := range cells {
+				if cell.within(u.shown[r][z]).empty() {
+					return true
+				}
 			}
 		}
+		return false
+	}))
+}
+
+func (u *usage) keep(ways []usage) {
+	if len(ways) > 0 && len(ways) < len(u.ways) {
+		left := either(ways)
+		u.shown.update(func(r, z int, cell span) span {
+			if both := cell.within(left.shown[r][z]); !both.empty() {
+				return both
+			}
+			return left.shown[r][z]
+		})
+		u.hidden, u.ways = left.hidden, left.ways
 	}
-	return zones
 }

@@ -146,7 +146,7 @@ func (n *Node) disturb(by *record, leaves bool) {
 			}
 			return free.minus(by.usage.held(i, z).orNothing())
 		})
-		r.usage, _ = n.report.outcome(r.found, r.needs)
+		r.usage = n.report.outcome(r.found, r.needs)
 	}
 }
 

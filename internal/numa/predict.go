@@ -3,7 +3,7 @@ package numa
 import "slices"
 
 // maxBranches bounds the work for a pod of many containers on a node that is much in doubt.
-const maxBranches = 512
+const maxBranches = 256
 
 // certainty says whether the kubelet will align a pod.
 type certainty int
@@ -17,26 +17,33 @@ const (
 // predict follows the topology manager for every state within free. The usage is set only with surely.
 func (r *Report) predict(free grid, n needs) (usage, certainty) {
 	p := prediction{needs: n, budget: maxBranches}
-	verdict := p.follow(r.newBranch(free), n.steps)
-	return p.usage, verdict
+	if verdict := p.follow(r.newBranch(free), n.steps); verdict != surely {
+		return usage{}, verdict
+	}
+	return either(p.ways), surely
 }
 
 type prediction struct {
 	needs
-	usage  usage
+	ways   []usage
 	budget int
 }
 
-// follow admits the remaining containers: all at once in pod scope, else one at a time.
+// next returns what the kubelet aligns next: all containers at once in pod scope, else one.
+func (p *prediction) next(r *Report, steps []step) (amounts []int64, together int) {
+	if r.podScope {
+		return p.peak, len(steps)
+	}
+	return steps[0].amounts, 1
+}
+
+// follow admits the remaining containers.
 func (p *prediction) follow(b branch, steps []step) certainty {
 	if len(steps) == 0 {
-		p.usage = p.usage.or(b.usage())
+		p.ways = append(p.ways, b.usage())
 		return surely
 	}
-	amounts, together := steps[0].amounts, 1
-	if b.report.podScope {
-		amounts, together = p.peak, len(steps)
-	}
+	amounts, together := p.next(b.report, steps)
 	choices, verdict := b.choices(amounts)
 	if verdict != surely {
 		return verdict
@@ -83,29 +90,55 @@ func (b *branch) choices(amounts []int64) (choices []zoneSet, verdict certainty)
 	return choices, verdict
 }
 
-// inOneZone reports whether all of an admitted pod is in one zone, whichever that is.
-func (r *Report) inOneZone(n needs) bool {
-	// Where a pod's memory fits no zone, the memory manager gives no hint, and so binds no containers together.
-	bound := false
+// enumerate finds every way in which an admitted pod may lie within zones. It returns false if there are too many.
+func (p *prediction) enumerate(b branch, steps []step, zones zoneSet) bool {
+	if len(steps) == 0 {
+		p.ways = append(p.ways, b.usage())
+		return true
+	}
+	amounts, together := p.next(b.report, steps)
+	choices, _ := b.choices(amounts)
+	for _, choice := range choices {
+		if !zones.covers(choice) {
+			continue
+		}
+		next := b.clone()
+		for _, s := range steps[:together] {
+			next.give(s, choice)
+		}
+		if p.budget--; p.budget < 0 || !p.enumerate(next, steps[together:], zones) {
+			return false
+		}
+	}
+	return true
+}
+
+// alignsAll reports whether the kubelet can't have admitted a pod without aligning it. Where a pod's
+// memory fits no zone, the memory manager gives no hint, and so alone binds no containers together.
+func (r *Report) alignsAll(n needs) bool {
+	bound := !r.podScope || len(n.steps) == 1
 	for i, amount := range n.peak {
 		bound = bound || amount > 0 && !r.resources[i].isMemory()
 	}
-	return r.strict() && (len(n.steps) == 1 || r.podScope && bound) && r.width(n.peak) == 1
+	return r.strict() && bound
 }
 
 // somewhere bounds the usage of a pod of which only the possible zones are known.
-func (r *Report) somewhere(n needs, zones zoneSet) (u usage) {
-	if zones.size() == 1 || r.inOneZone(n) {
-		for z := range zones.each() {
-			b := r.newBranch(nil)
-			for _, s := range n.steps {
-				b.give(s, only(z))
-			}
-			u = u.or(b.usage())
+func (r *Report) somewhere(n needs, zones zoneSet) usage {
+	unknown := r.newGrid()
+	unknown.update(func(i, z int, _ span) span { return span{0, r.resources[i].capacity[z]} })
+	b := r.newBranch(unknown)
+	if zones.size() == 1 {
+		for _, s := range n.steps {
+			b.give(s, zones)
 		}
-		return u
+		return b.usage()
 	}
-	u = usage{r.newGrid(), r.newGrid()}
+	if p := (prediction{needs: n, budget: maxBranches}); r.alignsAll(n) && p.enumerate(b, n.steps, zones) && len(p.ways) > 0 {
+		return either(p.ways)
+	}
+
+	u := usage{shown: r.newGrid(), hidden: r.newGrid()}
 	for _, s := range n.steps {
 		part := u.shown
 		if s.transient {

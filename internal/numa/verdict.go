@@ -60,23 +60,27 @@ func (n *Node) Forecast(claim *Claim, annotations map[string]string, without []t
 }
 
 func (n *Node) assume(left *room, claim *Claim) {
-	u, _ := n.report.outcome(left.free, n.report.needs(claim.Demand))
+	u := n.report.outcome(left.free, n.report.needs(claim.Demand))
 	left.take(n.report, u, claim.Bandwidth)
 }
 
-// outcome bounds a pod's usage if the kubelet admits it, aligned or not.
-func (r *Report) outcome(free grid, n needs) (usage, certainty) {
+// alignment is predict under any policy.
+func (r *Report) alignment(free grid, n needs) (usage, certainty) {
 	if len(r.zones) == 1 && !r.strict() {
 		return r.somewhere(n, r.allZones()), surely
 	}
-	aligned := never
-	if r.policy != policyNone {
-		var u usage
-		if u, aligned = r.predict(free, n); aligned == surely {
-			return u, surely
-		}
+	if r.policy == policyNone {
+		return usage{}, never
 	}
-	return r.somewhere(n, r.allZones()), aligned
+	return r.predict(free, n)
+}
+
+// outcome bounds a pod's usage if the kubelet admits it, aligned or not.
+func (r *Report) outcome(free grid, n needs) usage {
+	if u, aligned := r.alignment(free, n); aligned == surely {
+		return u
+	}
+	return r.somewhere(n, r.allZones())
 }
 
 func (r *Report) judge(left *room, claim *Claim, annotations map[string]string) (usage, Verdict) {
@@ -87,12 +91,15 @@ func (r *Report) judge(left *room, claim *Claim, annotations map[string]string) 
 	if claim.Required && gap != "" {
 		return usage{}, final(gap)
 	}
-	u, aligned := r.outcome(left.free, r.needs(claim.Demand))
+	needs := r.needs(claim.Demand)
+	u, aligned := r.alignment(left.free, needs)
 	switch {
 	case r.strict() && aligned == never:
 		return u, Verdict{Refusal: "node(s) had no NUMA zone with room for the pod"}
 	case r.strict() && aligned == perhaps:
 		return u, Verdict{Refusal: "node(s) had no NUMA zone that surely has room for the pod, by their last NodeResourceTopology"}
+	case aligned != surely:
+		u = r.somewhere(needs, r.allZones())
 	}
 	if claim.Bandwidth > 0 {
 		if verdict := r.checkBandwidth(left, r.busZones(u), claim.Bandwidth, annotations); verdict.Refusal != "" {

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/usc-scheduler/usc/test/harness"
+	"github.com/usc-scheduler/usc/test/sandbox"
+)
+
+func init() { placementParts["admission"] = benchPlacementAdmission }
+
+// benchPlacementAdmission times whole dry-run creates of a ReplicaSet's pod, with and without a context, in turn.
+func benchPlacementAdmission(b *B) []Figure {
+	const warmUp, creates = 100, 2000
+	s := b.Sandbox(sandbox.Options{Bare: true})
+	defer s.Close()
+	e := &harness.Env{Sandbox: s, T: b, Namespace: metav1.NamespaceDefault}
+	e.Apply(`
+apiVersion: usc.io/v1alpha1
+kind: SchedulingContext
+metadata: {name: pay}
+spec:
+  computeProfile: gpu-inference
+  constraints:
+    - {key: region, operator: In, values: [east, west]}
+    - {key: biz-version, operator: MatchRegex, value: 'v\d+'}`)
+	deployment := harness.Deployment("pay", creates, harness.InContext("pay"))
+	set := &appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Name: "pay", Labels: deployment.Spec.Template.Labels},
+		Spec:       appsv1.ReplicaSetSpec{Replicas: deployment.Spec.Replicas, Selector: deployment.Spec.Selector, Template: deployment.Spec.Template},
+	}
+	e.Create(set)
+	e.Kubectl("wait", "--for=create", "computeprofile/gpu-inference")
+
+	create := func(options ...harness.PodOption) time.Duration {
+		pod := harness.Pod("pay", options...)
+		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
+		began := time.Now()
+		_, err := s.Clientset.CoreV1().Pods(e.Namespace).Create(b.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		b.Must(err)
+		return time.Since(began)
+	}
+	var plain, admitted []time.Duration
+	for range warmUp + creates {
+		plain, admitted = append(plain, create()), append(admitted, create(harness.InContext("pay")))
+	}
+	return []Figure{
+		{Key: "admission_p50_ms", Value: Milliseconds(Percentile(admitted[warmUp:], 50))},
+		{Key: "admission_p99_ms", Value: Milliseconds(Percentile(admitted[warmUp:], 99)), Target: AtMost(10)},
+		{Key: "plain_create_p99_ms", Value: Milliseconds(Percentile(plain[warmUp:], 99))},
+	}
+}
