@@ -100,23 +100,6 @@ func stored[T any](store cache.Store, key string) *T {
 	return object
 }
 
-// Activate retries the pending pods of the contexts that wanted picks. Call it after updating a
-// cache of your own: an event that reaches the queue before that cache would be wasted.
-func (c *Contexts) Activate(wanted func(*resolve.Resolved) bool) {
-	c.activateWhere(func(key string) bool {
-		resolved, err := c.named(key)
-		return err == nil && wanted(resolved)
-	})
-}
-
-func (c *Contexts) activateWhere(wanted func(key string) bool) {
-	for _, key := range c.pods.ListIndexFuncValues(pendingByContext) {
-		if wanted(key) {
-			c.activatePods(key)
-		}
-	}
-}
-
 func (c *Contexts) activatePods(key string) {
 	items, _ := c.pods.ByIndex(pendingByContext, key) // The index exists.
 	pending := make(map[string]*corev1.Pod, len(items))
@@ -144,10 +127,11 @@ func (c *Contexts) contextChanged(before, after *v1alpha1.SchedulingContext) {
 
 // activateNaming retries the pending pods of the contexts that name a changed object.
 func (c *Contexts) activateNaming(names func(*v1alpha1.SchedulingContext) bool) {
-	c.activateWhere(func(key string) bool {
-		sc := stored[v1alpha1.SchedulingContext](c.contexts, key)
-		return sc != nil && names(sc)
-	})
+	for _, key := range c.pods.ListIndexFuncValues(pendingByContext) {
+		if sc := stored[v1alpha1.SchedulingContext](c.contexts, key); sc != nil && names(sc) {
+			c.activatePods(key)
+		}
+	}
 }
 
 // connect puts the informers in the scheduler's own factory, so that no pod is tried before they have synced.
