@@ -56,7 +56,7 @@ func benchPlacementSpeed(b *B) []Figure {
 	r.populate()
 
 	selective := speedCase{name: "selective", pools: 1}
-	figures := []Figure{{Key: "ceiling_pods_per_s", Value: r.rate(sandbox.KubeScheduler, selective, pinned)}}
+	figures := []Figure{{Key: "stock_pods_per_s_pinned", Value: r.rate(sandbox.KubeScheduler, selective, pinned)}}
 	for _, c := range []struct {
 		speedCase
 		target float64
