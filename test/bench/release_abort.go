@@ -16,7 +16,6 @@ import (
 func benchAbort(b *B) []Figure {
 	abortRounds := rounds(b, 15)
 	s := b.Sandbox(sandbox.Options{})
-	defer s.Close()
 	plain := startPlainSplit(harness.New(b, s))
 	services := startCanaries(harness.New(b, s), 2*abortRounds)
 	whole, degraded := services[:abortRounds], services[abortRounds:]
@@ -37,6 +36,7 @@ func benchAbort(b *B) []Figure {
 		degradedAborts = append(degradedAborts, timeAbort(degraded[round]))
 		b.Logf("round %d: floor %v, abort %v, degraded %v", round+1, floors[2*round:], aborts[round], degradedAborts[round])
 	}
+	s.Close()
 	floor, _ := medians(floors)
 	abort, _ := medians(aborts)
 	degradedAbort, _ := medians(degradedAborts)

@@ -23,7 +23,6 @@ const warmUp = 5 * time.Second
 func benchDetection(b *B) []Figure {
 	detectRounds := rounds(b, 11)
 	s := b.Sandbox(sandbox.Options{})
-	defer s.Close()
 	argo := startArgo(harness.New(b, s))
 	var ours, theirs []exit
 	for round, service := range startCanaries(harness.New(b, s), detectRounds) {
@@ -38,6 +37,7 @@ func benchDetection(b *B) []Figure {
 			retryArgo(argo)
 		}
 	}
+	s.Close()
 	ourTime, ourFailed := medians(ours)
 	theirTime, theirFailed := medians(theirs)
 	return []Figure{
@@ -147,7 +147,7 @@ func waitForRollout(argo canary, want string) {
 func retryArgo(argo canary) {
 	waitForRollout(argo, "Degraded")
 	argo.annotate(argo.pods("v2"), workload.ErrorRateAnnotation, "0")
-	time.Sleep(3 * time.Second) // The failed calls leave the query's window.
+	time.Sleep(warmUp) // The failed calls leave the query's window.
 	argo.Must(argo.Client.Status().Patch(argo.T.Context(), rolloutOf(argo), client.RawPatch(types.MergePatchType, []byte(`{"status":{"abort":false}}`))))
 	waitForRollout(argo, "Paused")
 }

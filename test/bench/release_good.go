@@ -44,7 +44,6 @@ type goodService struct {
 // benchGoodReleases counts the calls that fail while healthy versions are released under a swinging load.
 func benchGoodReleases(b *B) []Figure {
 	s := b.Sandbox(sandbox.Options{})
-	defer s.Close()
 	e := harness.New(b, s)
 	e.Node("spare")
 	var services []*goodService
@@ -75,6 +74,7 @@ func benchGoodReleases(b *B) []Figure {
 		}
 		calls, failed, scalings = calls+len(sent), failed+len(sent.Failed()), scalings+service.scalings
 	}
+	s.Close()
 	return []Figure{
 		{Key: "good_release_calls", Value: float64(calls)},
 		{Key: "good_release_scalings", Value: float64(scalings)},
