@@ -12,8 +12,6 @@ const (
 	history = 3 * time.Minute
 	// The most moments that are tried, for arrivals and departures together, and for each apart.
 	maxMoments, maxMomentsApart = 128, 12
-	// maxFreed is the most terminating pods of which every subset is tried.
-	maxFreed = 6
 )
 
 // cut is a guess at the pods that a report counts: those that came by one moment and hadn't gone by another.
@@ -55,12 +53,12 @@ func (n *Node) explain(now time.Time) {
 
 // listBySums returns false if no cut explains the report, or too many would have to be tried.
 func (n *Node) listBySums(all, counted []int) bool {
-	terminating := slices.DeleteFunc(slices.Clone(n.records), func(r *record) bool { return !n.mayBeFreed(r) })
-	if len(terminating) > maxFreed {
+	ranks := n.guesses()
+	near := ranks[0]
+	var complete bool
+	if ranks[0], complete = n.withFreed(near, all); !complete {
 		return false
 	}
-	ranks := n.guesses()
-	ranks[0] = n.withFreed(ranks[0], terminating)
 	cuts := n.matching(ranks, all)
 	if len(cuts) == 0 {
 		cuts = n.forgetWrongZones(all)
@@ -68,12 +66,15 @@ func (n *Node) listBySums(all, counted []int) bool {
 	if len(cuts) > 0 {
 		n.listByCuts(cuts, all)
 		n.narrow()
-	} else if cuts = n.matching(ranks[:1], counted); len(cuts) > 0 && !n.blind {
-		n.listByCuts(cuts, counted)
-	} else {
-		return false
+		return true
 	}
-	return true
+	if near, complete = n.withFreed(near, counted); complete && !n.blind {
+		cuts = n.matching([][]cut{near}, counted)
+	}
+	if len(cuts) > 0 {
+		n.listByCuts(cuts, counted)
+	}
+	return len(cuts) > 0
 }
 
 // guesses returns cuts in three ranks: moments near the report's writing, older ones, and those where
@@ -106,34 +107,14 @@ func (n *Node) guesses() [][]cut {
 	return [][]cut{near, older, apart}
 }
 
-// withFreed adds the variants of cuts in which some of the pods that were terminating had been freed.
-func (n *Node) withFreed(cuts []cut, terminating []*record) []cut {
-	for _, r := range terminating {
-		for _, c := range cuts {
-			if n.inCut(r, c) {
-				c.freed = append(slices.Clip(c.freed), r)
-				cuts = append(cuts, c)
-			}
-		}
-	}
-	return cuts
-}
-
-// mayBeFreed reports whether a pod was terminating when the report was written.
-func (n *Node) mayBeFreed(r *record) bool {
-	return r.leaving() && !r.told.After(n.report.at.Add(lag)) && (!r.gone() || r.until.After(n.report.at.Add(-lag)))
-}
-
 // matching returns the cuts of the first rank that has any to explain the report for some resources.
 func (n *Node) matching(ranks [][]cut, resources []int) (cuts []cut) {
-	hadForeign := slices.ContainsFunc(resources, func(r int) bool { return n.steady[r] > 0 })
 	for _, rank := range ranks {
 		for _, c := range rank {
-			if n.sumsUp(c, resources) && n.fitsZones(c, resources) {
-				cuts = append(cuts, c)
-			}
-			if c.steady = true; hadForeign && n.sumsUp(c, resources) && n.fitsZones(c, resources) {
-				cuts = append(cuts, c)
+			for _, c.steady = range n.steadyChoices(resources) {
+				if n.sumsUp(c, resources) && n.fitsZones(c, resources) {
+					cuts = append(cuts, c)
+				}
 			}
 		}
 		if len(cuts) > 0 {
@@ -141,6 +122,13 @@ func (n *Node) matching(ranks [][]cut, resources []int) (cuts []cut) {
 		}
 	}
 	return cuts
+}
+
+func (n *Node) steadyChoices(resources []int) []bool {
+	if slices.ContainsFunc(resources, func(r int) bool { return n.steady[r] > 0 }) {
+		return []bool{false, true}
+	}
+	return []bool{false}
 }
 
 func (n *Node) foreignIn(c cut, r int) int64 {
@@ -155,16 +143,19 @@ func (n *Node) totalUsed(r int) int64 {
 	return zones.sum(resource.allocatable) - zones.sum(resource.available)
 }
 
-func (n *Node) sumsUp(c cut, resources []int) bool {
-	return !slices.ContainsFunc(resources, func(r int) bool {
-		total := n.foreignIn(c, r)
-		for _, pod := range n.records {
-			if pod.running[r] > 0 && n.inCut(pod, c) {
-				total += pod.running[r]
-			}
+// excess returns how much more of a resource a cut holds than the report has in use.
+func (n *Node) excess(c cut, r int) int64 {
+	total := n.foreignIn(c, r)
+	for _, pod := range n.records {
+		if pod.running[r] > 0 && n.inCut(pod, c) {
+			total += pod.running[r]
 		}
-		return total != n.totalUsed(r)
-	})
+	}
+	return total - n.totalUsed(r)
+}
+
+func (n *Node) sumsUp(c cut, resources []int) bool {
+	return !slices.ContainsFunc(resources, func(r int) bool { return n.excess(c, r) != 0 })
 }
 
 func (n *Node) fitsZones(c cut, resources []int) bool {

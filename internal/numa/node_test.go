@@ -170,6 +170,23 @@ func TestPodThatEndsWhileAnotherIsOnItsWayLeavesThatOnesZoneOpen(t *testing.T) {
 	s.wantFree("[1 1] [4 4]")
 }
 
+func TestReportAfterALargeScaleInIsStillUnderstood(t *testing.T) {
+	s := newScene(t, topologyWith(4, 4, 4))
+	var pods []*corev1.Pod
+	for i := range 10 {
+		pods = append(pods, s.place(fmt.Sprint(i), 1))
+	}
+	s.publish(0, 0, 2)
+	s.now = s.now.Add(time.Minute)
+	for _, pod := range pods[1:] {
+		pod.DeletionTimestamp = &metav1.Time{Time: s.now}
+		s.Observe(pod, s.now)
+		s.Remove(pod.UID, s.now)
+	}
+	s.publish(3, 4, 4)
+	s.wantFree("[3 4 4] [3 4 4]")
+}
+
 func TestPodsAreBoundToANodeOneAtATime(t *testing.T) {
 	s := newScene(t, topologyWith(4, 4))
 	a, b := gpuPod("a", 3), gpuPod("b", 3)
