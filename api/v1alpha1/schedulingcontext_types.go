@@ -89,13 +89,6 @@ type Traffic struct {
 	// Provider is the routing API to write. The default is Istio.
 	// +optional
 	Provider Provider `json:"provider,omitempty"`
-
-	// GatewayPort is the Service port that calls from a gateway go to. The default is its first HTTP
-	// port. Callers in the mesh always reach the port that they dialled.
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=65535
-	// +optional
-	GatewayPort int32 `json:"gatewayPort,omitempty"`
 }
 
 // SchedulingContextStatus has one section for each controller.
@@ -187,6 +180,9 @@ type TrafficStatus struct {
 type UnitCapacity struct {
 	// Name is the unit's name.
 	Name string `json:"name"`
+
+	Location `json:",inline"`
+
 	// ReadyPods is the number of ready pods there.
 	ReadyPods int32 `json:"readyPods"`
 	// Capacity is the sum of their capacity scores.

@@ -37,7 +37,7 @@ const (
 // UnitMapSpec lists the units and the users that each owns.
 type UnitMapSpec struct {
 	// Key says where a request names its user. A key's last two digits are its bucket. Omitted, all
-	// requests are spread over the units. Once set it can't be removed, nor its format changed.
+	// requests are spread over the units. Once set it can't change while contexts name the map.
 	// +optional
 	Key *Key `json:"key,omitempty"`
 

@@ -103,7 +103,7 @@ spec:
               key:
                 description: |-
                   Key says where a request names its user. A key's last two digits are its bucket. Omitted, all
-                  requests are spread over the units. Once set it can't be removed, nor its format changed.
+                  requests are spread over the units. Once set it can't change while contexts name the map.
                 properties:
                   cookie:
                     description: Cookie is the name of a cookie. Its case matters.

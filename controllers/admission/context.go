@@ -28,11 +28,12 @@ func registerContexts(mgr ctrl.Manager, config Config) error {
 	return validator[*v1alpha1.SchedulingContext]{write: checks.validate}.register(mgr, &v1alpha1.SchedulingContext{})
 }
 
-func (c contextChecks) validate(ctx context.Context, _, sc *v1alpha1.SchedulingContext) (admission.Warnings, error) {
+func (c contextChecks) validate(ctx context.Context, old, sc *v1alpha1.SchedulingContext) (admission.Warnings, error) {
 	path := field.NewPath("spec")
 	_, errs := constraint.Compile(sc.Spec.Constraints, c.aliases, path.Child("constraints"))
 	if sc.Spec.Traffic != nil {
 		errs = slices.Concat(errs,
+			keepsHomes(ctx, c.client, old, sc),
 			c.unclaimed(ctx, sc, lookup.ByService, sc.ServiceName(), path.Child("traffic", "service")),
 			requireAccess(ctx, c.client, path.Child("traffic"), authorizationv1.ResourceAttributes{Verb: "create", Group: "networking.istio.io", Resource: "virtualservices"}),
 		)

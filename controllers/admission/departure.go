@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,23 +32,33 @@ type departures struct {
 }
 
 func registerDepartures(mgr ctrl.Manager, config Config) {
-	mgr.GetWebhookServer().Register("/hold-pod-deletion", &admission.Webhook{Handler: departures{config.Client}})
+	mgr.GetWebhookServer().Register("/hold-departure", &admission.Webhook{Handler: departures{config.Client}})
 }
 
-// Handle never refuses a deletion.
+// Handle never refuses a deletion or an eviction.
 func (d departures) Handle(ctx context.Context, request admission.Request) admission.Response {
-	var pod corev1.Pod
-	var options metav1.DeleteOptions
-	err := errors.Join(json.Unmarshal(request.OldObject.Raw, &pod), json.Unmarshal(request.Options.Raw, &options))
+	pod, options, err := d.read(ctx, request)
 	// The notice is a write, which would fail a deletion that insists on the pod's version.
 	insists := options.Preconditions != nil && options.Preconditions.ResourceVersion != nil
-	if err == nil && !*request.DryRun && !insists && podstate.Ready(&pod) {
-		err = d.hold(ctx, &pod)
+	if err == nil && !*request.DryRun && len(options.DryRun) == 0 && !insists && podstate.Ready(pod) {
+		err = d.hold(ctx, pod)
 	}
 	if client.IgnoreNotFound(err) != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Let a pod go without notice")
 	}
 	return admission.Allowed("")
+}
+
+func (d departures) read(ctx context.Context, request admission.Request) (*corev1.Pod, *metav1.DeleteOptions, error) {
+	pod, options := &corev1.Pod{}, &metav1.DeleteOptions{}
+	if request.Operation == admissionv1.Delete {
+		return pod, options, errors.Join(json.Unmarshal(request.OldObject.Raw, pod), json.Unmarshal(request.Options.Raw, options))
+	}
+	// The cache has only the pods that opted in.
+	if err := json.Unmarshal(request.Object.Raw, &policyv1.Eviction{DeleteOptions: options}); err != nil {
+		return pod, options, err
+	}
+	return pod, options, d.client.Get(ctx, client.ObjectKey{Namespace: request.Namespace, Name: request.Name}, pod)
 }
 
 func (d departures) hold(ctx context.Context, pod *corev1.Pod) error {

@@ -27,8 +27,7 @@ type observation struct {
 	plan.Facts
 	// blocked says why nothing can be written, and conflict why not every caller gets what is.
 	blocked, conflict *istio.Conflict
-	gatewayPort       int32
-	otherPorts        []int32
+	ports             istio.Ports
 	// scorer is nil while the profile can't be read. Then pods keep the scores in their labels.
 	scorer   *capacity.Scorer
 	releases []v1alpha1.GrayRelease
@@ -49,7 +48,11 @@ func (r *Reconciler) observe(ctx context.Context, sc *v1alpha1.SchedulingContext
 	if err != nil {
 		return nil, err
 	}
-	if seen.blocked = cmp.Or(seen.checkService(sc, state.Service, service), olderRival(sc, rivals), state.NameTaken); seen.blocked != nil {
+	if service != nil {
+		seen.ports = istio.PortsOf(service)
+		state.Ports = seen.ports
+	}
+	if seen.blocked = cmp.Or(seen.checkService(state.Service, service), olderRival(sc, rivals), state.NameTaken); seen.blocked != nil {
 		return seen, nil
 	}
 
@@ -105,39 +108,27 @@ func olderRival(sc *v1alpha1.SchedulingContext, rivals []v1alpha1.SchedulingCont
 	return nil
 }
 
-func (o *observation) checkService(sc *v1alpha1.SchedulingContext, name string, service *corev1.Service) *istio.Conflict {
+func (o *observation) checkService(name string, service *corev1.Service) *istio.Conflict {
 	if service == nil {
-		return &istio.Conflict{Reason: "ServiceNotFound", Message: fmt.Sprintf("Service %q doesn't exist. Create it, or name another in spec.traffic.service", name)}
+		return &istio.Conflict{Reason: reasonServiceNotFound, Message: fmt.Sprintf("Service %q doesn't exist. Create it, or name another in spec.traffic.service", name)}
 	}
 	unroutable := func(why string) *istio.Conflict {
 		return &istio.Conflict{Reason: "ServiceNotRoutable", Message: fmt.Sprintf("Service %q %s", name, why)}
 	}
-	var httpPorts []int32
-	httpPorts, o.otherPorts = istio.Ports(service)
 	switch {
 	case len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName:
 		return unroutable("selects no pods. Give it a spec.selector")
 	case service.Spec.ClusterIP == corev1.ClusterIPNone:
 		return unroutable("is headless, so its callers pick pods themselves. Name a Service with a cluster IP")
-	case len(httpPorts) == 0:
+	case len(o.ports.HTTP) == 0:
 		return unroutable("has no HTTP or gRPC port. If one is, set its appProtocol to http or grpc")
-	}
-	port := httpPorts[0]
-	if sc.Spec.Traffic != nil {
-		port = cmp.Or(sc.Spec.Traffic.GatewayPort, port)
-	}
-	if len(service.Spec.Ports) > 1 {
-		o.gatewayPort = port
-	}
-	if !slices.Contains(httpPorts, port) {
-		return unroutable(fmt.Sprintf("has the HTTP ports %v. Set spec.traffic.gatewayPort to one of them", httpPorts))
 	}
 	return nil
 }
 
 // needs returns what the routes match on, now or in the next release.
 func (o *observation) needs(sc *v1alpha1.SchedulingContext) istio.Needs {
-	needs := istio.Needs{Matches: o.gatewayPort != 0 || o.Units != nil || o.Releasing || len(o.Splits) > 0}
+	needs := istio.Needs{Matches: o.ports.Several() || o.Units != nil || o.Releasing || len(o.Splits) > 0}
 	add := func(key *v1alpha1.Key, allow []v1alpha1.Allow) {
 		if key != nil {
 			needs.Headers = append(needs.Headers, cmp.Or(key.Header, "cookie"))

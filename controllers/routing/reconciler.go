@@ -67,7 +67,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, sc *v1alpha1.SchedulingConte
 	case wanted && state.Service == sc.ServiceName():
 		return r.route(ctx, sc, state, seen)
 	case len(seen.Splits) == 0:
-		return r.remove(ctx, sc, state, seen)
+		return r.remove(ctx, sc, state)
 	}
 	// A release drains first. No event tells of the old Service's endpoints any more.
 	_, err = r.route(ctx, sc, state, seen)
@@ -86,7 +86,7 @@ func (r *Reconciler) route(ctx context.Context, sc *v1alpha1.SchedulingContext, 
 
 	next := plan.Build(seen.Facts, state.Applied, r.Clock.Now())
 	trace := state.Trace
-	if changes := state.Changes(&next, seen.gatewayPort); !changes.Empty() {
+	if changes := state.Changes(&next); !changes.Empty() {
 		trace = seen.cause(sc, state.Applied.Memory, next.Memory)
 		if wait, err := r.write(ctx, changes, next.Urgent, trace); err != nil {
 			return r.writeFailed(ctx, sc, err)
@@ -113,7 +113,9 @@ func (r *Reconciler) write(ctx context.Context, changes *istio.Changes, urgent b
 
 // writeFailed reports a refusal. Other failures pass, and a retry is enough.
 func (r *Reconciler) writeFailed(ctx context.Context, sc *v1alpha1.SchedulingContext, err error) (ctrl.Result, error) {
-	switch {
+	switch refusal, _ := errors.AsType[*apierrors.StatusError](err); {
+	case apierrors.IsNotFound(err) && refusal.ErrStatus.Details != nil && refusal.ErrStatus.Details.Kind == "namespaces":
+		return ctrl.Result{}, errors.Join(err, r.reportBlocked(ctx, sc, "WriteRefused", err.Error()+". Check the chart's mesh.rootNamespace"))
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err):
 		return ctrl.Result{RequeueAfter: 10 * time.Millisecond}, nil
 	case apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err):

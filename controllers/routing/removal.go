@@ -19,10 +19,10 @@ import (
 
 // remove takes USC off a Service without failing a call: the routes go plain, and the objects go
 // once no proxy can still name a subset.
-func (r *Reconciler) remove(ctx context.Context, sc *v1alpha1.SchedulingContext, state *istio.State, seen *observation) (ctrl.Result, error) {
+func (r *Reconciler) remove(ctx context.Context, sc *v1alpha1.SchedulingContext, state *istio.State) (ctrl.Result, error) {
 	trace := tracing.OfGeneration(sc)
 	next := plan.Build(plan.Facts{Hold: plan.NoSubsets, Delay: r.Delay}, state.Applied, r.Clock.Now())
-	if changes := state.Removal(&next, seen.gatewayPort); !changes.Empty() {
+	if changes := state.Removal(&next); !changes.Empty() {
 		wait, err := r.write(ctx, changes, next.Urgent, trace)
 		if err != nil {
 			return r.writeFailed(ctx, sc, err)

@@ -14,6 +14,8 @@ import (
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
+const reasonServiceNotFound = "ServiceNotFound"
+
 // report describes a plan that has been written.
 func (r *Reconciler) report(ctx context.Context, sc *v1alpha1.SchedulingContext, seen *observation, written *plan.Plan, trace tracing.Parent) error {
 	traffic := &v1alpha1.TrafficStatus{
@@ -46,8 +48,8 @@ func routed(sc *v1alpha1.SchedulingContext, seen *observation, written *plan.Pla
 		return status.Unknown(conditionType, "Propagating", "New subsets are on their way to the proxies")
 	case emptyUnits != "":
 		return status.True(conditionType, "UnitWithoutPods", "Callers get the plan, but the users of "+emptyUnits+" have no ready pod there. Scale the workload up, or drain the unit")
-	case len(seen.otherPorts) > 0:
-		return status.True(conditionType, "HTTPPortsOnly", fmt.Sprintf("Callers get the plan, except on the ports %v. They aren't HTTP, so their connections spread evenly over all ready pods, a candidate's too", seen.otherPorts))
+	case len(seen.ports.Other) > 0:
+		return status.True(conditionType, "HTTPPortsOnly", fmt.Sprintf("Callers get the plan, except on the ports %v. They aren't HTTP, so their connections spread evenly over all ready pods, a candidate's too", seen.ports.Other))
 	}
 	return status.True(conditionType, "Routed", "Callers get the plan")
 }
@@ -56,10 +58,17 @@ func (r *Reconciler) reportBlocked(ctx context.Context, sc *v1alpha1.SchedulingC
 	return r.reportOnly(ctx, sc, status.False(v1alpha1.ConditionRouted, reason, message))
 }
 
-// reportOnly reports a condition, and that no plan is acknowledged.
+// reportOnly reports a condition, and acknowledges nothing more. Old routes may still be in force, so
+// a UnitMap goes on waiting for them.
 func (r *Reconciler) reportOnly(ctx context.Context, sc *v1alpha1.SchedulingContext, condition metav1.Condition) error {
 	return r.Status.Write(ctx, sc, status.Report{
 		Conditions: []metav1.Condition{condition},
-		Fields:     func(s *v1alpha1.SchedulingContextStatus) { s.Traffic = nil },
+		Fields: func(s *v1alpha1.SchedulingContextStatus) {
+			if s.Traffic == nil || condition.Status != metav1.ConditionFalse || condition.Reason == reasonServiceNotFound {
+				s.Traffic = nil
+			} else {
+				s.Traffic.Splits, s.Traffic.ReleasedScores = nil, nil
+			}
+		},
 	})
 }

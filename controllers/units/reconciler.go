@@ -69,7 +69,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, unitMap *v1alpha1.UnitMap) (
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	step := units.Advance(unitMap, units.Facts{Nodes: nodes, Services: following(contexts), Delay: r.Delay}, r.Clock.Now())
+	services, outside := following(contexts)
+	step := units.Advance(unitMap, units.Facts{Nodes: nodes, Services: services, Outside: outside, Delay: r.Delay}, r.Clock.Now())
 
 	if unitMap.DeletionTimestamp != nil {
 		step.Ready = status.False("", "InUse", fmt.Sprintf("The map stays in force until no context names it. %d do, such as %s/%s", len(contexts), contexts[0].Namespace, contexts[0].Name))
@@ -113,15 +114,17 @@ func ignoreRace(err error) error {
 	return client.IgnoreNotFound(err)
 }
 
-// following returns the contexts whose routes follow the map.
-func following(contexts []v1alpha1.SchedulingContext) []units.Service {
-	var services []units.Service
+// following returns the contexts whose routes follow the map, and names those whose routes don't.
+func following(contexts []v1alpha1.SchedulingContext) (services []units.Service, outside []string) {
 	for i := range contexts {
-		if traffic := contexts[i].Status.Traffic; traffic != nil && traffic.UnitRevision != 0 {
-			services = append(services, units.Service{Context: client.ObjectKeyFromObject(&contexts[i]).String(), Revision: traffic.UnitRevision, Units: traffic.Units})
+		name, traffic := client.ObjectKeyFromObject(&contexts[i]).String(), contexts[i].Status.Traffic
+		if traffic != nil && traffic.UnitRevision != 0 {
+			services = append(services, units.Service{Context: name, Revision: traffic.UnitRevision, Units: traffic.Units})
+		} else if traffic != nil {
+			outside = append(outside, name)
 		}
 	}
-	return services
+	return services, outside
 }
 
 func followedMap(_ context.Context, object client.Object) []reconcile.Request {

@@ -260,10 +260,39 @@ func (m *model) checkCandidates(facts Facts, next *Plan) {
 				}
 			}
 		}
+		if next.Memory.UnitMap == "" && !next.Status.Waiting {
+			limit = min(limit, carried(facts, s))
+		}
 		if got := next.chance(request{read: true}, facts.Pods, s.claims); got > limit+1e-9 {
 			m.Fatalf("%s gets %f of %f by %+v", s.UID, got, limit, next.route(request{read: true}))
 		}
+		for _, key := range someKeys {
+			if s.Key == nil || limit == 1 || len(next.Memory.Stable) == 0 {
+				break
+			}
+			r := request{read: true, values: map[v1alpha1.Source]string{userID: key, s.Key.Source: key}}
+			if got := next.chance(r, facts.Pods, s.claims); got > 1e-9 && got < 1-1e-9 {
+				m.Fatalf("%v changes version between calls by %+v", r, next.route(r))
+			}
+		}
 	}
+}
+
+// carried returns the share that a candidate's ready pods can carry.
+func carried(facts Facts, s Split) float64 {
+	var count, capacity [2]float64
+	for _, pod := range facts.Pods {
+		stable := !slices.ContainsFunc(facts.Splits, func(s Split) bool { return s.claims(pod) })
+		for side, member := range []bool{stable, s.claims(pod)} {
+			if member && pod.Ready {
+				count[side], capacity[side] = count[side]+1, capacity[side]+float64(pod.Score)
+			}
+		}
+	}
+	if count[1] >= count[0] {
+		return 1
+	}
+	return capacity[1] / capacity[0]
 }
 
 // No weight points at a subset without ready pods unless a release or a unit demands it, and plain load follows capacity.

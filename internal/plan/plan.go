@@ -116,8 +116,9 @@ func (s EnforcedSplit) Equal(other EnforcedSplit) bool {
 
 // Status is what a plan has to report.
 type Status struct {
-	UsesSubsets bool
-	Units       []v1alpha1.UnitCapacity
+	// UsesSubsets is true if a route names a subset, and NamesNewSubsets if one that isn't written yet.
+	UsesSubsets, NamesNewSubsets bool
+	Units                        []v1alpha1.UnitCapacity
 	// EmptyUnits are the units that have users but no ready pod.
 	EmptyUnits []string
 	// Waiting is true while the routes do without a subset that may not have reached every proxy.

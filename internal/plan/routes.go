@@ -52,9 +52,11 @@ func (b *builder) routeAudience(a audience, t target) {
 		add("/allowed", allowed, candidate, nil)
 	}
 	rest := bothSides
-	if key, share := b.stickyKey(), t.share(); key != nil && share > 0 && share < whole {
-		window := keyspace.Of(key.Format).Window(b.active.UID, share, b.table != nil && b.table.Key != nil)
-		add("/candidate", a.within(key.Source, window), t.blend(candidateSide), nil)
+	if key, share, candidate := b.stickyKey(), t.share(), t.blend(candidateSide); key != nil && len(candidate) > 0 && share < whole {
+		if share > 0 {
+			window := keyspace.Of(key.Format).Window(b.active.UID, share, b.table != nil && b.table.Key != nil)
+			add("/candidate", a.within(key.Source, window), candidate, nil)
+		}
 		// Whoever has a key and isn't in the window stays on stable, even if the key is malformed.
 		if a.keyedBy(key.Source) {
 			rest = stableSide

@@ -126,6 +126,7 @@ func (b *builder) keepSubsets() {
 		if !ok {
 			subset.Since = b.waits.Now
 			b.plan.Urgent = b.plan.Urgent || b.routed[name]
+			b.plan.Status.NamesNewSubsets = b.plan.Status.NamesNewSubsets || inUse(name)
 		}
 		subsets[name] = Subset{Name: name, Labels: s.labels(), Since: subset.Since}
 	}

@@ -41,7 +41,7 @@ func (b *builder) followUnits() {
 func (b *builder) reportUnits() {
 	status := &b.plan.Status
 	for i, unit := range b.Units.Units {
-		report := v1alpha1.UnitCapacity{Name: unit.Name}
+		report := v1alpha1.UnitCapacity{Name: unit.Name, Location: unit.Location}
 		// Pods that a release keeps traffic from are no capacity.
 		for _, pod := range slices.Concat(b.stable, b.handingOver()) {
 			if pod.Ready && units.Covers(unit.Location, pod.Place) {
@@ -52,8 +52,7 @@ func (b *builder) reportUnits() {
 		if report.ReadyPods == 0 && b.Units.Serves(i) {
 			status.EmptyUnits = append(status.EmptyUnits, unit.Name)
 		}
-		// While a unit moves to another place, two have its name, and the receiving one comes last.
-		status.Units = append(slices.DeleteFunc(status.Units, func(other v1alpha1.UnitCapacity) bool { return other.Name == unit.Name }), report)
+		status.Units = append(status.Units, report)
 	}
 }
 

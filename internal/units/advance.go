@@ -1,6 +1,7 @@
 package units
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ type Facts struct {
 	Nodes map[string]Nodes
 	// Services are the contexts whose routes follow the map, in a stable order.
 	Services []Service
+	// Outside names the contexts that have routes, and whose routes don't follow the map.
+	Outside []string
 	// Delay is the longest that a route may take to reach every proxy.
 	Delay time.Duration
 }
@@ -56,13 +59,13 @@ func Advance(unitMap *v1alpha1.UnitMap, facts Facts, now time.Time) Step {
 		return a.step
 	}
 	current, err := InForce(unitMap)
-	if err != nil || current.Key != nil && current.Space != want.Space {
+	if err != nil || current.Key != nil && (want.Key == nil || current.Space != want.Space) {
 		current = want
 	}
 
-	users, moves := moving(current, want)
+	_, moves := moving(current, want)
 	status.Receivers = receivers(a.spec, want, moves, a.Services)
-	routing := a.route(current, want, users, moves)
+	routing := a.route(current, a.reachable(current, want, moves))
 	a.number(unitMap, routing)
 	status.Routing = routing
 	if a.step.Ready.Status == "" {
@@ -72,17 +75,33 @@ func Advance(unitMap *v1alpha1.UnitMap, facts Facts, now time.Time) Step {
 	return a.step
 }
 
-// route returns the next assignment, and reports any wait.
-func (a *advance) route(current, want *Table, users Users, moves []move) *v1alpha1.UnitRouting {
+// reachable returns the wanted table without the moves that must wait, and reports those.
+func (a *advance) reachable(current, want *Table, moves []move) *Table {
+	var why string
+	free := slices.DeleteFunc(slices.Clone(moves), func(m move) bool {
+		source := current.Units[m.from]
+		if a.spec.Force || a.evacuating(source.Name) {
+			return false
+		}
+		draining := want.at(source.Location) == None || want.Units[want.at(source.Location)].DrainPercent > 0
+		inTheWay := obstacle(source, want.Units[m.to], draining, a.Services)
+		why = cmp.Or(why, inTheWay)
+		return inTheWay != ""
+	})
+	if why == "" {
+		return want
+	}
+	a.report(metav1.ConditionFalse, "ReceiverNotReady", "Users stay where they are, as "+why+". Scale or restart it, or set spec.force")
+	return interim(current, want, free)
+}
+
+// route returns the next assignment on the way to want, and reports a fence.
+func (a *advance) route(current, want *Table) *v1alpha1.UnitRouting {
+	users, _ := moving(current, want)
 	if users.Empty() || len(a.Services) == 0 {
 		return want.toRouting()
 	}
-	routing := interim(current, want).toRouting()
-	if why := obstacle(current, want, moves, a.Services, a.step.Status.Health); why != "" && !a.spec.Force {
-		a.report(metav1.ConditionFalse, "ReceiverNotReady", "Users stay where they are, as "+why+". Scale or restart such services, or set spec.force")
-		return routing
-	}
-
+	routing := interim(current, want, nil).toRouting()
 	if !users.Equal(current.Moving) {
 		routing.Fence = &v1alpha1.Fence{Buckets: current.Space.Ranges(users.Buckets), Keys: users.Keys, Keyless: users.Keyless, RaisedAt: metav1.NewMicroTime(a.waits.Now)}
 		a.waits.Over(a.waits.Now, a.Delay+stragglerPatience)
@@ -130,6 +149,10 @@ func (a *advance) reportSettled(want *Table) {
 	switch behind := a.behind(a.step.Status.Routing.Revision); {
 	case len(behind) > 0:
 		a.report(metav1.ConditionUnknown, "Propagating", "Waiting for the routes of "+strings.Join(behind[:min(len(behind), 3)], ", "))
+	case a.stranded(want) != "":
+		a.report(metav1.ConditionFalse, "NoRefuge", "Users stay in "+a.stranded(want)+", as the unit that would take them is down or drained")
+	case len(drained) > 0 && len(a.Outside) > 0:
+		a.report(metav1.ConditionFalse, "NotFollowed", strings.Join(drained, "; ")+", but the calls of "+a.Outside[0]+" ignore units; see its Routed condition")
 	case failedOver:
 		a.report(metav1.ConditionTrue, "FailedOver", strings.Join(drained, "; ")+", after a failover")
 	case len(drained) > 0:

@@ -26,9 +26,11 @@ type cluster struct {
 
 func newCluster(unitMap *v1alpha1.UnitMap) *cluster {
 	c := &cluster{UnitMap: unitMap, now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC), Facts: Facts{
-		Delay:    delay,
-		Nodes:    map[string]Nodes{"east": {4, 4}, "north": {4, 4}},
-		Services: []Service{{Context: "shop/pay", Units: []v1alpha1.UnitCapacity{{Name: "east", Capacity: 600}, {Name: "north", Capacity: 400}}}},
+		Delay: delay,
+		Nodes: map[string]Nodes{"east": {4, 4}, "north": {4, 4}},
+		Services: []Service{{Context: "shop/pay", Units: []v1alpha1.UnitCapacity{
+			{Name: "east", Location: v1alpha1.Location{Region: "shanghai"}, Capacity: 600}, {Name: "north", Location: v1alpha1.Location{Region: "beijing"}, Capacity: 400},
+		}}},
 	}}
 	c.run(0)
 	return c
@@ -147,7 +149,45 @@ func TestNobodyFailsOverToAUnitThatIsDown(t *testing.T) {
 	c := automatic(t)
 	c.Nodes = map[string]Nodes{}
 	c.run(5 * time.Minute)
+	c.expect(t, "NoRefuge", "east")
+}
+
+func TestDrainingARefugeSendsNobodyBackToAFailedUnit(t *testing.T) {
+	c := automatic(t)
+	c.Nodes["east"] = Nodes{1, 10}
+	c.run(time.Minute)
+	c.Spec.Units[1].DrainPercent = 100
+	c.run(time.Minute)
+	c.expect(t, "NoRefuge", "north")
+}
+
+func TestAMistypedRegionMovesNobody(t *testing.T) {
+	c := newCluster(parse(t, china))
+	c.Spec.Units[0].Region = "shangai"
+	c.run(time.Minute)
+	c.expect(t, "ReceiverNotReady", "former-0")
+	c.Spec.Units[0].Region = "shanghai"
+	c.run(0)
 	c.expect(t, "InForce", "east")
+}
+
+func TestAFailoverLeavesOtherMovesWaiting(t *testing.T) {
+	c := automatic(t)
+	c.Spec.Units[1].Buckets = []v1alpha1.Text{"60-69"}
+	c.Spec.Units = append(c.Spec.Units, v1alpha1.Unit{Name: "south", Location: v1alpha1.Location{Region: "shenzhen"}, Users: v1alpha1.Users{Buckets: []v1alpha1.Text{"70-99"}}, FailoverTo: "east"})
+	c.Nodes["south"], c.Nodes["east"] = Nodes{4, 4}, Nodes{0, 4}
+	c.run(2 * time.Minute)
+	c.expect(t, "ReceiverNotReady", "north")
+	if got := homesOf(t, c.UnitMap, "99", "vip", ""); got != "north north north" || c.Status.Routing.Fence != nil {
+		t.Errorf("got %s, and the fence %v", got, c.Status.Routing.Fence)
+	}
+}
+
+func TestADrainNamesAServiceThatIgnoresIt(t *testing.T) {
+	c := newCluster(parse(t, china))
+	c.Spec.Units[0].DrainPercent, c.Outside = 100, []string{"shop/cart"}
+	c.run(time.Minute)
+	c.expect(t, "NotFollowed", "north")
 }
 
 func TestUsersReturnAtOnceIfTheirRefugeFails(t *testing.T) {
@@ -223,6 +263,8 @@ func changeSomething(t *rapid.T, c *cluster) {
 		c.Spec.DefaultUnit = unit.Name
 	case 11:
 		unit.Region = rapid.SampledFrom([]string{"shanghai", "beijing", "shenzhen"}).Draw(t, "region")
+	case 14:
+		c.Spec.Force = !c.Spec.Force
 	case 12, 13:
 		c.Nodes[unit.Name] = Nodes{rapid.SampledFrom([]int{0, 4}).Draw(t, "ready"), 4}
 	}

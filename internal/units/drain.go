@@ -34,6 +34,12 @@ func wanted(spec *v1alpha1.UnitMapSpec, health []v1alpha1.UnitHealth) (*Table, e
 		}
 		return home
 	}
+	// A drain towards a unit that has failed over must not send that unit's users back.
+	for i, unit := range spec.Units {
+		if failedOver := t.Units[i].DrainPercent > unit.DrainPercent; !failedOver && unit.FailoverTo != "" && refuge(i) == i {
+			t.Units[i].DrainPercent = 0
+		}
+	}
 	owners := slices.Clone(t.Owners)
 	for i, unit := range t.Units {
 		// Rounding up lets the smallest drain move a bucket, and highest-first keeps a growing drain from moving any back.

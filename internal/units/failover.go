@@ -63,20 +63,37 @@ func (a *advance) nextHealth() []v1alpha1.UnitHealth {
 		health[i] = h
 	}
 
-	failoverAfter := orDefault(a.spec.FailoverAfter, defaultFailoverAfter)
-	lost := func(h v1alpha1.UnitHealth) bool { return h.Down && a.waits.Over(h.Since.Time, failoverAfter) }
 	for i := range health {
 		// A unit that is up again doesn't wait out its time while its users' refuge is lost.
 		if h := &health[i]; h.FailedOver && !h.Down {
-			h.FailedOver = !a.waits.Over(h.Since.Time, orDefault(a.spec.FailbackAfter, defaultFailbackAfter)) && a.hasRefuge(i, health, func(h v1alpha1.UnitHealth) bool { return !lost(h) })
+			h.FailedOver = !a.waits.Over(h.Since.Time, orDefault(a.spec.FailbackAfter, defaultFailbackAfter)) && a.hasRefuge(i, health, func(h v1alpha1.UnitHealth) bool { return !a.lost(h) })
 		}
 	}
 	for i := range health {
-		if h := &health[i]; !h.FailedOver && lost(*h) {
+		if h := &health[i]; !h.FailedOver && a.lost(*h) {
 			h.FailedOver = a.hasRefuge(i, health, func(h v1alpha1.UnitHealth) bool { return !h.Down && !h.FailedOver })
 		}
 	}
 	return health
+}
+
+func (a *advance) lost(h v1alpha1.UnitHealth) bool {
+	return h.Down && a.waits.Over(h.Since.Time, orDefault(a.spec.FailoverAfter, defaultFailoverAfter))
+}
+
+// evacuating reports whether a unit's users must leave whatever awaits them.
+func (a *advance) evacuating(unit string) bool {
+	return slices.ContainsFunc(a.step.Status.Health, func(h v1alpha1.UnitHealth) bool { return h.Name == unit && (h.FailedOver || a.lost(h)) })
+}
+
+// stranded returns a unit whose users should leave and have nowhere to go, or "".
+func (a *advance) stranded(want *Table) string {
+	for i, unit := range a.spec.Units {
+		if unit.DrainPercent > want.Units[i].DrainPercent || a.evacuating(unit.Name) && want.Serves(i) {
+			return unit.Name
+		}
+	}
+	return ""
 }
 
 // hasRefuge reports whether an undrained unit that is fit can take a unit's traffic.

@@ -3,6 +3,7 @@ package units
 import (
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 )
@@ -33,9 +34,7 @@ func moving(from, to *Table) (Users, []move) {
 			users.Buckets = append(users.Buckets, bucket)
 		}
 	}
-	listed := maps.Clone(from.Listed)
-	maps.Copy(listed, to.Listed)
-	for _, key := range slices.Sorted(maps.Keys(listed)) {
+	for _, key := range listedInEither(from, to) {
 		if !changes(move{from.OfKey(key), to.OfKey(key)}) {
 			continue
 		}
@@ -48,16 +47,15 @@ func moving(from, to *Table) (Users, []move) {
 	return users, moves
 }
 
-// interim returns the table to keep in force until users have moved: from's assignment, with to's
-// weights, drains and shares, which need no fence.
-func interim(from, to *Table) *Table {
-	t := *from
-	t.Units = nil
-	for _, unit := range from.Units {
-		if i := to.at(unit.Location); i != None {
-			unit = to.Units[i]
-		} else {
-			unit.DrainPercent, unit.Share = 100, 0
+// interim returns a table between two others, in which only some moves are made. It has to's weights,
+// drains and shares, which need no fence.
+func interim(from, to *Table, made []move) *Table {
+	t := &Table{Key: from.Key, Space: from.Space, Owners: slices.Clone(from.Owners), Listed: maps.Clone(from.Listed), Default: from.Default}
+	for i, unit := range from.Units {
+		if same := to.at(unit.Location); same != None {
+			unit = to.Units[same]
+		} else if unit.DrainPercent, unit.Share = 100, 0; to.named(unit.Name) != None {
+			unit.Name = "former-" + strconv.Itoa(i)
 		}
 		t.Units = append(t.Units, unit)
 	}
@@ -66,7 +64,41 @@ func interim(from, to *Table) *Table {
 			t.Units = append(t.Units, unit)
 		}
 	}
-	return &t
+	if from.Key == nil && to.Key != nil {
+		return t
+	}
+
+	owner := func(m move) int {
+		if slices.Contains(made, m) {
+			return t.at(to.location(m.to))
+		}
+		return m.from
+	}
+	t.Default = owner(move{from.Default, to.Default})
+	for bucket := range t.Owners {
+		t.Owners[bucket] = owner(move{from.Owners[bucket], to.Owners[bucket]})
+	}
+	for _, key := range listedInEither(from, to) {
+		if unit := owner(move{from.OfKey(key), to.OfKey(key)}); unit != t.OfKey(key) && unit != None {
+			t.Listed[key] = unit
+		}
+	}
+	return t
+}
+
+func listedInEither(a, b *Table) []string {
+	listed := maps.Clone(a.Listed)
+	maps.Copy(listed, b.Listed)
+	return slices.Sorted(maps.Keys(listed))
+}
+
+// SameHomes reports whether every user who has a unit in one table has the same place in the other.
+func SameHomes(from, to *Table) bool {
+	if from.Key != nil && (to.Key == nil || to.Space != from.Space) {
+		return false
+	}
+	users, _ := moving(from, to)
+	return users.Empty()
 }
 
 func (t *Table) at(location v1alpha1.Location) int {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 )
@@ -20,8 +19,8 @@ type Service struct {
 	Units    []v1alpha1.UnitCapacity
 }
 
-func (s Service) capacity(unit string) int64 {
-	if i := slices.IndexFunc(s.Units, func(c v1alpha1.UnitCapacity) bool { return c.Name == unit }); i >= 0 {
+func (s Service) capacity(unit Unit) int64 {
+	if i := slices.IndexFunc(s.Units, func(c v1alpha1.UnitCapacity) bool { return c.Location == unit.Location }); i >= 0 {
 		return s.Units[i].Capacity
 	}
 	return 0
@@ -32,7 +31,7 @@ func (s Service) receiver(unit Unit) v1alpha1.Receiver {
 	for _, c := range s.Units {
 		total += c.Capacity
 	}
-	r := v1alpha1.Receiver{Context: s.Context, Unit: unit.Name, Capacity: s.capacity(unit.Name), Needed: total * int64(unit.Share) / WholeShare}
+	r := v1alpha1.Receiver{Context: s.Context, Unit: unit.Name, Capacity: s.capacity(unit), Needed: total * int64(unit.Share) / WholeShare}
 	r.Sufficient = r.Capacity > 0 && r.Capacity >= r.Needed
 	return r
 }
@@ -69,21 +68,13 @@ func receivers(spec *v1alpha1.UnitMapSpec, want *Table, moves []move, services [
 
 // obstacle says why a move would do more harm than waiting, or returns "". A drain waits only for a
 // service with no pod at all in the receiving unit. Nothing hurries other moves, so they wait for
-// half of the capacity that they need. A failover never waits.
-func obstacle(from, to *Table, moves []move, services []Service, health []v1alpha1.UnitHealth) string {
-	var obstacles []string
-	for _, m := range moves {
-		source, receiver := from.Units[m.from], to.Units[m.to]
-		if slices.ContainsFunc(health, func(h v1alpha1.UnitHealth) bool { return h.Name == source.Name && (h.FailedOver || h.Down) }) {
-			return ""
-		}
-		draining := to.at(source.Location) == None || to.Units[to.at(source.Location)].DrainPercent > 0
-		for _, service := range services {
-			r := service.receiver(receiver)
-			if service.capacity(source.Name) > 0 && (r.Capacity == 0 || !draining && r.Capacity*2 < r.Needed) {
-				obstacles = append(obstacles, fmt.Sprintf("%s has a ready capacity of %d in %s and needs %d", r.Context, r.Capacity, r.Unit, cmp.Or(r.Needed, 1)))
-			}
+// half of the capacity that they need.
+func obstacle(source, receiver Unit, draining bool, services []Service) string {
+	for _, service := range services {
+		r := service.receiver(receiver)
+		if service.capacity(source) > 0 && (r.Capacity == 0 || !draining && r.Capacity*2 < r.Needed) {
+			return fmt.Sprintf("%s has a ready capacity of %d in %s and needs %d", r.Context, r.Capacity, r.Unit, cmp.Or(r.Needed, 1))
 		}
 	}
-	return strings.Join(obstacles[:min(len(obstacles), 3)], "; ")
+	return ""
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // Every listed key lengthens the routes of every service of the map.
-const maxListedKeys = 1024
+const maxListedKeys = 256
 
 var listableKey = regexp.MustCompile(`^[!#-+\--:<-~]{1,128}$`)
 

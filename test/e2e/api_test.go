@@ -50,16 +50,18 @@ func TestBadUnitMapsAreRefusedAtApply(t *testing.T) {
 		`which is being drained itself`:                                          {"failoverTo", "drainPercent: 10, failoverTo"},
 		`every unit is fully drained`:                                            {"failoverTo", "drainPercent: 100, failoverTo"},
 		`spec.fence: Invalid value: "2 seconds": must be a duration such as 30s`: {"  units:", "  fence: 2 seconds\n  units:"},
-		`spec.key: Forbidden: removing the key or changing its format`:           {"X-User-ID", "id, format: Hex", "60-99", "5a-ff"},
 	} {
 		wantRefusal(t, e.TryApply(strings.NewReplacer(edit...).Replace(eastAndNorth)), want)
 	}
 }
 
-func TestAUnitMapOutlivesTheContextsThatNameIt(t *testing.T) {
+func TestAUnitMapInUseKeepsItsUsersThroughEditsAndDeletion(t *testing.T) {
 	e := parallel(t)
 	inTwoUnits(e, eastAndNorth, "pay")
 	e.Kubectl("wait", "unitmap", e.Namespace, "--for=jsonpath={.metadata.finalizers}")
+	wantRefusal(t, e.TryApply(strings.Replace(eastAndNorth, "X-User-ID", "x-uid", 1)), "spec.key: Forbidden: changing the key of a map in use")
+	wantRefusal(t, e.TryApply(contextWith("traffic: {unitMap: misspelt}")), `spec.traffic.unitMap: Invalid value: "misspelt": UnitMap "misspelt" doesn't exist`)
+
 	e.Kubectl("delete", "unitmap", e.Namespace, "--wait=false")
 	waitUnitMap(e, "InUse")
 	waitHomes(e, e.Connect("pay"), "x-user-id", map[string]string{"1": "east", "61": "north"})

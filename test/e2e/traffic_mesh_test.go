@@ -118,6 +118,8 @@ spec:
       timeout: 7s
       retries: {attempts: 4}
       TARGET
+    - match: [{uri: {prefix: /admin}}]
+      ADMIN
     - TARGET
 `
 
@@ -131,13 +133,13 @@ func TestATeamKeepsItsVirtualServiceAndGatewayOnEveryPort(t *testing.T) {
 	})
 	client, run := e.Connect("pay"), e.Load("pay", load.Spec{Rate: 50})
 
-	e.Apply(strings.ReplaceAll(teamRoutes, "TARGET", "route: [{destination: {host: pay, port: {number: 8080}}}]"))
+	e.Apply(strings.NewReplacer("TARGET", "route: [{destination: {host: pay, port: {number: 8080}}}]", "ADMIN", "route: [{destination: {host: pay, port: {number: 9090}}}]").Replace(teamRoutes))
 	message := waitRouted(e, "pay", metav1.ConditionFalse, "BypassedByVirtualService")
-	if want := "/team sends calls straight to " + payHost(e) + ". Replace spec.http[1].route with `delegate: {name: pay-usc"; !strings.Contains(message, want) {
+	if want := "/team sends calls straight to " + payHost(e) + ". Replace spec.http[1].route with `delegate: {name: pay-usc-8080,"; !strings.Contains(message, want) {
 		t.Fatalf("want %q in %q", want, message)
 	}
 
-	e.Apply(strings.ReplaceAll(teamRoutes, "TARGET", "delegate: {name: pay-usc}"))
+	e.Apply(strings.NewReplacer("TARGET", "delegate: {name: pay-usc}", "ADMIN", "delegate: {name: pay-usc-9090}").Replace(teamRoutes))
 	if message := waitRouted(e, "pay", metav1.ConditionTrue, "HTTPPortsOnly"); !strings.Contains(message, "[7000]") {
 		t.Errorf("the TCP port isn't named: %s", message)
 	}
@@ -160,6 +162,8 @@ func TestATeamKeepsItsVirtualServiceAndGatewayOnEveryPort(t *testing.T) {
 			})
 		}
 	}
+	gateway.path = "/admin"
+	waitEnvoy(e, "the gateway reaches the second port", gateway, weighted(9090, 0))
 	istiodAccepts(e)
 
 	e.Kubectl("delete", "usc", "pay")
@@ -197,22 +201,27 @@ func TestATeamsPolicyStaysInForce(t *testing.T) {
 	e.Must(harness.Equal(strings.Contains(e.Kubectl("get", "destinationrules", "--namespace=istio-system", "-o", "name"), e.Namespace), false))
 }
 
-func TestARuleInACallersNamespaceTakesTheSubsetsOutOfUse(t *testing.T) {
+func TestARuleInACallersNamespaceTakesTheSubsetsFromThoseCallersAlone(t *testing.T) {
 	e := parallel(t)
 	caller := harness.New(t, shared)
-	unequalPods(e)
-	waitNodeShare(e, e.Connect("pay"), "large", 0.6)
+	inTwoUnits(e, eastAndNorth, "pay")
+	call := sidecarCall(e, caller.Namespace, 8080)
+	call.headers = map[string]string{"x-user-id": "1"}
 
 	caller.Apply("{apiVersion: networking.istio.io/v1beta1, kind: DestinationRule, metadata: {name: mine}, spec: {host: " + payHost(e) + "}}")
 	if message := waitRouted(e, "pay", metav1.ConditionFalse, "HiddenByDestinationRule"); !strings.Contains(message, caller.Namespace+"/mine") {
 		t.Errorf("the rule isn't named: %s", message)
 	}
-	waitEnvoy(e, "that caller's route names no subset", sidecarCall(e, caller.Namespace, 8080), func(_ *envoy.Config, route *routev3.Route, _ map[string]float64) error {
+	waitEnvoy(e, "that caller's route names no subset", call, func(_ *envoy.Config, route *routev3.Route, _ map[string]float64) error {
 		return harness.Equal(route.GetRoute().GetCluster(), "outbound|8080||"+payHost(e))
 	})
+	waitHomes(e, e.Connect("pay"), "x-user-id", map[string]string{"1": "east", "61": "north"})
+	istiodAccepts(e)
 
 	caller.Kubectl("delete", "destinationrule", "mine")
-	waitEnvoy(e, "the weights are back", sidecarCall(e, caller.Namespace, 8080), weighted(8080, 0))
+	waitEnvoy(e, "its users are back in their unit", call, func(_ *envoy.Config, route *routev3.Route, _ map[string]float64) error {
+		return harness.Equal(strings.Contains(route.GetRoute().GetCluster(), "-east-"), true)
+	})
 }
 
 func TestAnObjectThatUSCDidNotCreateIsNeverEdited(t *testing.T) {

@@ -9,12 +9,14 @@ import (
 	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/podstate"
 	"github.com/usc-scheduler/usc/test/harness"
 	"github.com/usc-scheduler/usc/test/sandbox/load"
 )
@@ -105,16 +107,19 @@ func TestASubsetLeavesTheRoutesBeforeItsLastPodsGo(t *testing.T) {
 	pods, err := e.Client.Watch(t.Context(), &corev1.PodList{}, ctrlclient.InNamespace(e.Namespace), ctrlclient.MatchingLabels{"workload": "large"})
 	e.Must(err)
 
+	evicted := e.Pods("workload=large")[0]
+	e.Must(e.Client.SubResource("eviction").Create(t.Context(), &evicted, &policyv1.Eviction{}))
+	e.WaitRolledOut("large")
 	e.Scale("large", 0)
 	// The routes are written on the notice, which comes before the deletion.
-	announced := map[string]bool{}
+	announced, ready, gone := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for event := range pods.ResultChan() {
 		pod := event.Object.(*corev1.Pod)
 		if pod.DeletionTimestamp == nil {
-			announced[pod.Name] = pod.Annotations[v1alpha1.AnnotationDeparting] != ""
-		} else if !announced[pod.Name] {
+			announced[pod.Name], ready[pod.Name] = pod.Annotations[v1alpha1.AnnotationDeparting] != "", podstate.Ready(pod)
+		} else if !announced[pod.Name] && ready[pod.Name] {
 			t.Fatalf("%s went without notice", pod.Name)
-		} else if len(e.Pods("workload=large")) == 0 {
+		} else if gone[pod.Name] = true; len(gone) == len(announced) {
 			break
 		}
 	}

@@ -7,6 +7,16 @@ failurePolicy: Fail
 clientConfig:
   service: {name: usc-webhook, namespace: {{ (first .).Release.Namespace | quote }}, path: {{ index . 2 }}}
 {{- end }}
+{{- /* These only delay a pod's removal, so they fail open. Takes (list $ NAME). */}}
+{{- define "usc.departures" -}}
+name: {{ last . }}.usc.io
+admissionReviewVersions: [v1]
+sideEffects: NoneOnDryRun
+failurePolicy: Ignore
+timeoutSeconds: 2
+clientConfig:
+  service: {name: usc-webhook, namespace: {{ (first .).Release.Namespace | quote }}, path: /hold-departure}
+{{- end }}
 {{- $notUSC := printf "request.userInfo.username != 'system:serviceaccount:%s:usc-controller'" .Release.Namespace }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -46,14 +56,7 @@ metadata:
   labels:
     {{- include "usc.labels" . | nindent 4 }}
 webhooks:
-  # This one only delays a deletion, so it fails open.
-  - name: departures.usc.io
-    admissionReviewVersions: [v1]
-    sideEffects: NoneOnDryRun
-    failurePolicy: Ignore
-    timeoutSeconds: 2
-    clientConfig:
-      service: {name: usc-webhook, namespace: {{ .Release.Namespace | quote }}, path: /hold-pod-deletion}
+  - {{- include "usc.departures" (list . "deletions") | nindent 4 }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
     objectSelector:
@@ -61,6 +64,11 @@ webhooks:
         - {key: usc.io/context, operator: Exists}
     matchConditions:
       - {name: not-yet-deleted, expression: "!has(oldObject.metadata.deletionTimestamp)"}
+
+  # An Eviction has none of its pod's labels, so this one sees them all.
+  - {{- include "usc.departures" (list . "evictions") | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
 
   - {{- include "usc.webhook" (list . "computeprofiles" "/validate-usc-io-v1alpha1-computeprofile") | nindent 4 }}
     rules:

@@ -1,12 +1,12 @@
 package istio
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 	networking "istio.io/api/networking/v1alpha3"
@@ -26,6 +26,8 @@ type Changes struct {
 
 	client          client.Client
 	writes, deletes []client.Object
+	// routesStandAlone is true if the routes need nothing new of the rules. So a rule that is refused holds up no rollback.
+	routesStandAlone bool
 }
 
 // Empty reports whether the plan is already written.
@@ -33,6 +35,7 @@ func (c *Changes) Empty() bool { return len(c.writes)+len(c.deletes) == 0 }
 
 // Write makes the changes, and stamps what it writes with trace.
 func (c *Changes) Write(ctx context.Context, trace tracing.Parent) error {
+	var failed error
 	for _, object := range c.writes {
 		object.GetAnnotations()[v1alpha1.AnnotationTraceparent] = string(trace)
 		var err error
@@ -41,9 +44,16 @@ func (c *Changes) Write(ctx context.Context, trace tracing.Parent) error {
 		} else {
 			err = c.client.Update(ctx, object)
 		}
-		if err != nil {
-			return fmt.Errorf("writing %s: %w", name(object), err)
+		if err == nil {
+			continue
 		}
+		failed = errors.Join(failed, fmt.Errorf("writing %s: %w", name(object), err))
+		if _, isRule := object.(*istio.DestinationRule); !isRule || !c.routesStandAlone {
+			return failed
+		}
+	}
+	if failed != nil {
+		return failed
 	}
 	for _, object := range c.deletes {
 		if err := c.client.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
@@ -53,9 +63,9 @@ func (c *Changes) Write(ctx context.Context, trace tracing.Parent) error {
 	return nil
 }
 
-// Changes returns what it takes to write a plan. gatewayPort is 0 if the Service has a single port.
-func (s *State) Changes(next *plan.Plan, gatewayPort int32) *Changes {
-	c := &Changes{client: s.mesh.Client}
+// Changes returns what it takes to write a plan.
+func (s *State) Changes(next *plan.Plan) *Changes {
+	c := &Changes{client: s.mesh.Client, routesStandAlone: !next.Status.NamesNewSubsets}
 	p := s.policies()
 	if len(next.Subsets) > 0 && p.needsOutsideRule() {
 		c.putRule(s.outside, s.renderRule(s.outsideKey(), next.Subsets, p.meshWide))
@@ -63,18 +73,23 @@ func (s *State) Changes(next *plan.Plan, gatewayPort int32) *Changes {
 		c.deletes = append(c.deletes, s.outside)
 	}
 	if len(next.Subsets) > 0 {
-		inherited := p.local
-		if inherited == nil {
-			inherited = p.meshWide
-		}
-		c.putRule(s.rule, s.renderRule(s.delegateKey(), next.Subsets, inherited))
+		c.putRule(s.rule, s.renderRule(s.delegateKey(), next.Subsets, cmp.Or(p.local, p.meshWide)))
 	} else if s.rule != nil {
 		c.deletes = append(c.deletes, s.rule)
 	}
 
-	delegate := &istio.VirtualService{ObjectMeta: s.meta(s.delegateKey())}
+	ports := s.portsInDemand()
+	for _, port := range ports {
+		c.putService(s.byPort[port], s.renderDelegate(s.portKey(port), next, port))
+	}
+	for port, vs := range s.byPort {
+		if !slices.Contains(ports, port) {
+			c.deletes = append(c.deletes, vs)
+		}
+	}
+	// The main delegate comes last, as its memory says that the routes are written.
+	delegate := s.renderDelegate(s.delegateKey(), next, 0)
 	delegate.Annotations[annotationService], delegate.Annotations[annotationMemory] = s.Service, asJSON(next.Memory)
-	delegate.Spec.ExportTo, delegate.Spec.Http = []string{"*"}, renderRoutes(next.Routes, s.host, gatewayPort)
 	c.putService(s.delegate, delegate)
 
 	if s.needsRoot() {
@@ -85,15 +100,15 @@ func (s *State) Changes(next *plan.Plan, gatewayPort int32) *Changes {
 	} else if s.root != nil {
 		c.deletes = append(c.deletes, s.root)
 	}
-	// The root comes and goes with a team's own VirtualService.
-	c.Urgent = c.Urgent || s.delegate != nil && s.needsRoot() != (s.root != nil)
+	// The root and the plain route come and go with a team's own objects.
+	c.Urgent = c.Urgent || s.delegate != nil && s.needsRoot() != (s.root != nil) || len(s.blindNamespaces()) > 0
 	return c
 }
 
 // Removal returns the changes towards a plan that takes USC out of the way. It creates nothing, as
 // the namespace may be going too. Once the plan has no subsets it deletes all that nobody delegates to.
-func (s *State) Removal(next *plan.Plan, gatewayPort int32) *Changes {
-	c := s.Changes(next, gatewayPort)
+func (s *State) Removal(next *plan.Plan) *Changes {
+	c := s.Changes(next)
 	c.writes = slices.DeleteFunc(c.writes, func(object client.Object) bool { return object.GetResourceVersion() == "" })
 	if len(next.Subsets) > 0 {
 		return c
@@ -102,42 +117,14 @@ func (s *State) Removal(next *plan.Plan, gatewayPort int32) *Changes {
 		c.deletes = append(c.deletes, s.root)
 	}
 	if s.delegate != nil && s.Delegator() == "" {
+		for _, port := range s.portsInDemand() {
+			if s.byPort[port] != nil {
+				c.deletes = append(c.deletes, s.byPort[port])
+			}
+		}
 		c.writes, c.deletes = nil, append(c.deletes, s.delegate)
 	}
 	return c
-}
-
-// renderRule renders the subsets as a rule that merges with other, or else repeats what it would hide of it.
-func (s *State) renderRule(key client.ObjectKey, subsets []plan.Subset, other *istio.DestinationRule) *istio.DestinationRule {
-	rule := &istio.DestinationRule{ObjectMeta: s.meta(key)}
-	rule.Spec.Host = s.host
-	declared := map[string]time.Time{}
-	for _, subset := range subsets {
-		rule.Spec.Subsets = append(rule.Spec.Subsets, &networking.Subset{Name: subset.Name, Labels: subset.Labels})
-		declared[subset.Name] = subset.Since
-	}
-	rule.Annotations[annotationDeclared] = asJSON(declared)
-	if other == nil {
-		return rule
-	}
-
-	other = other.DeepCopy()
-	if other.Namespace == key.Namespace {
-		rule.Spec.ExportTo = other.Spec.ExportTo
-	}
-	if other.Namespace != key.Namespace || !s.exact(other) {
-		rule.Spec.TrafficPolicy = other.Spec.TrafficPolicy
-		rule.Spec.Subsets = append(rule.Spec.Subsets, other.Spec.Subsets...)
-	}
-	return rule
-}
-
-func (s *State) meta(key client.ObjectKey) metav1.ObjectMeta {
-	return metav1.ObjectMeta{
-		Namespace: key.Namespace, Name: key.Name,
-		Labels:      map[string]string{labelManagedBy: managedByUSC},
-		Annotations: map[string]string{annotationOwner: s.context.String()},
-	}
 }
 
 func (c *Changes) putRule(current, wanted *istio.DestinationRule) {
@@ -165,9 +152,4 @@ func (c *Changes) update(current, wanted *metav1.ObjectMeta, object client.Objec
 		*wanted = *merged
 		c.writes = append(c.writes, object)
 	}
-}
-
-func asJSON[T plan.Memory | map[string]time.Time](value T) string {
-	encoded, _ := json.Marshal(value) // Neither type has a value that JSON can't hold.
-	return string(encoded)
 }

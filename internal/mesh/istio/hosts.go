@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
@@ -17,8 +19,8 @@ const (
 	byHost = "host"
 	// anyWildcard stands for all wildcard hosts in that index.
 	anyWildcard = "*"
-	// delegateTo, then NAMESPACE/NAME, stands for a delegation in it.
-	delegateTo = "delegate:"
+	// ofContext, then a context's NAMESPACE/NAME, stands for having or delegating to one of its objects' names.
+	ofContext = "context:"
 )
 
 // Kinds returns the kinds that a Mesh reads.
@@ -46,12 +48,9 @@ func (m *Mesh) Concerned(object client.Object) Concerned {
 		}
 	}
 	addContext(object.GetAnnotations()[annotationOwner])
-	if name, ok := strings.CutSuffix(strings.TrimSuffix(object.GetName(), "-root"), "-usc"); ok {
-		addContext(object.GetNamespace() + "/" + name)
-	}
 	for _, host := range m.concerns(object) {
-		if delegate, ok := strings.CutPrefix(host, delegateTo); ok {
-			addContext(strings.TrimSuffix(delegate, "-usc"))
+		if delegate, ok := strings.CutPrefix(host, ofContext); ok {
+			addContext(delegate)
 		} else if short, ok := strings.CutSuffix(host, ".svc."+m.Domain); ok {
 			name, namespace, _ := strings.Cut(short, ".")
 			c.Services = append(c.Services, client.ObjectKey{Namespace: namespace, Name: name})
@@ -71,6 +70,12 @@ func (m *Mesh) concerns(object client.Object) []string {
 			hosts = append(hosts, m.qualify(host, object.GetNamespace()))
 		}
 	}
+	addNamed := func(namespace, name string) {
+		if context, _, ok := parseName(name); ok {
+			hosts = append(hosts, ofContext+namespace+"/"+context)
+		}
+	}
+	addNamed(object.GetNamespace(), object.GetName())
 	switch object := object.(type) {
 	case *istio.DestinationRule:
 		add(object.Spec.Host)
@@ -83,11 +88,23 @@ func (m *Mesh) concerns(object client.Object) []string {
 				add(destination.GetDestination().GetHost())
 			}
 			if route.Delegate != nil {
-				hosts = append(hosts, delegateTo+cmp.Or(route.Delegate.Namespace, object.Namespace)+"/"+route.Delegate.Name)
+				addNamed(cmp.Or(route.Delegate.Namespace, object.Namespace), route.Delegate.Name)
 			}
 		}
 	}
 	return hosts
+}
+
+var ownName = regexp.MustCompile(`^(.+)-usc(?:-root|-([1-9][0-9]{0,4}))?$`)
+
+// parseName returns the context that an object of this name belongs to, and its port if it is the delegate for one.
+func parseName(name string) (context string, port int32, ok bool) {
+	parts := ownName.FindStringSubmatch(name)
+	if parts == nil {
+		return "", 0, false
+	}
+	number, _ := strconv.ParseInt(parts[2], 10, 32)
+	return parts[1], int32(number), true
 }
 
 // meshHosts returns the hosts whose HTTP calls a VirtualService routes for sidecars.
@@ -120,7 +137,7 @@ func (s *State) reach(host, namespace string) int {
 }
 
 func (s *State) readOthers(ctx context.Context) error {
-	for _, key := range []string{s.host, anyWildcard, delegateTo + s.delegateKey().String()} {
+	for _, key := range []string{s.host, anyWildcard, ofContext + s.context.String()} {
 		var services istio.VirtualServiceList
 		var rules istio.DestinationRuleList
 		by := client.MatchingFields{byHost: key}
@@ -128,6 +145,16 @@ func (s *State) readOthers(ctx context.Context) error {
 			return fmt.Errorf("listing routing objects: %w", err)
 		}
 		s.services, s.rules = append(s.services, services.Items...), append(s.rules, rules.Items...)
+	}
+	s.byPort = map[int32]*istio.VirtualService{}
+	for _, vs := range s.services {
+		if context, port, _ := parseName(vs.Name); port == 0 || (client.ObjectKey{Namespace: vs.Namespace, Name: context}) != s.context {
+			continue
+		} else if s.owns(vs) {
+			s.byPort[port] = vs
+		} else {
+			s.nameTaken("VirtualService", s.portKey(port))
+		}
 	}
 	s.services = othersOldestFirst(s, s.services)
 	s.rules = slices.DeleteFunc(othersOldestFirst(s, s.rules), func(rule *istio.DestinationRule) bool { return s.reach(rule.Spec.Host, rule.Namespace) == 0 })

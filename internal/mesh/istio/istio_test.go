@@ -18,7 +18,7 @@ import (
 // beside returns the state of the context shop/pay among others' objects, each written as "KIND NAMESPACE SPEC".
 func beside(t *testing.T, objects ...string) *State {
 	t.Helper()
-	s := &State{mesh: &Mesh{RootNamespace: "istio-system", Domain: "cluster.local"}, context: client.ObjectKey{Namespace: "shop", Name: "pay"}, Service: "pay"}
+	s := &State{mesh: &Mesh{RootNamespace: "istio-system", Domain: "cluster.local"}, context: client.ObjectKey{Namespace: "shop", Name: "pay"}, Service: "pay", Ports: Ports{HTTP: []int32{80, 90}}}
 	s.host = s.mesh.qualify("pay", "shop")
 	for i, text := range objects {
 		parts := strings.SplitN(strings.ReplaceAll(text, "HOST", s.host), " ", 3)
@@ -62,6 +62,8 @@ func TestWhatIsInTheWayIsNamedWithItsEdit(t *testing.T) {
 		{[]string{`service shop {hosts: [pay], tcp: [{route: [{destination: {host: pay}}]}]}`}, "", true},
 		{[]string{`service shop {hosts: [pay], ` + direct + `}`}, "shop/a sends calls straight to pay.shop.svc.cluster.local. Replace spec.http[0].route with `delegate: {name: pay-usc, namespace: shop}`", false},
 		{[]string{`service edge {hosts: ["*"], gateways: [public], ` + direct + `}`}, "edge/a sends calls straight", true},
+		{[]string{`service edge {hosts: ["*"], gateways: [public], http: [{route: [{destination: {host: HOST, port: {number: 90}}}]}]}`}, "with `delegate: {name: pay-usc-90, namespace: shop}`", true},
+		{[]string{`service shop {hosts: [pay], http: [{route: [{destination: {host: pay}}, {destination: {host: legacy}}]}]}`}, "first give any other host in spec.http[0] a route", false},
 		{[]string{`service shop {` + direct + `}`}, "delegates go one level deep", true},
 		{[]string{`service shop {hosts: [pay], http: [{route: [{destination: {host: other}}]}]}`}, "Add a last route", false},
 		{[]string{`service shop {hosts: ["*.shop.svc.cluster.local"], http: [{route: [{destination: {host: other}}]}]}`}, "by a wildcard", false},
@@ -94,7 +96,7 @@ func TestSubsetsAreWrittenFirstAndNoPolicyIsHidden(t *testing.T) {
 		"istio-system/shop.pay-usc-outside[]ISTIO_MUTUAL shop/pay-usc[.] shop/pay-usc shop/pay-usc-root": {meshWide, `rule shop {host: pay, exportTo: ["."]}`},
 	} {
 		var got []string
-		for _, object := range beside(t, objects...).Changes(next, 0).writes {
+		for _, object := range beside(t, objects...).Changes(next).writes {
 			text := name(object)
 			if rule, ok := object.(*istio.DestinationRule); ok {
 				if text += "[" + strings.Join(rule.Spec.ExportTo, ",") + "]"; rule.Spec.TrafficPolicy != nil {
@@ -132,11 +134,11 @@ func TestPortsAreSortedAsIstioDoes(t *testing.T) {
 	tcp := func(port int32, name string, appProtocol *string) corev1.ServicePort {
 		return corev1.ServicePort{Port: port, Name: name, AppProtocol: appProtocol, Protocol: corev1.ProtocolTCP}
 	}
-	http, other := Ports(&corev1.Service{Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{
+	ports := PortsOf(&corev1.Service{Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{
 		tcp(1, "", nil), tcp(2, "grpc-web-api", nil), tcp(3, "tcp-db", new("kubernetes.io/h2c")), tcp(25, "http", nil),
 		tcp(4, "tcp-db", nil), tcp(5, "http", new("HTTPS")), tcp(3306, "db", nil), {Port: 6, Name: "http", Protocol: corev1.ProtocolUDP},
 	}}})
-	if !slices.Equal(http, []int32{1, 2, 3, 25}) || !slices.Equal(other, []int32{4, 5, 3306, 6}) {
-		t.Errorf("got %v and %v", http, other)
+	if !slices.Equal(ports.HTTP, []int32{1, 2, 3, 25}) || !slices.Equal(ports.Other, []int32{4, 5, 3306, 6}) {
+		t.Errorf("got %v", ports)
 	}
 }

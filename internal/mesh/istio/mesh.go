@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strconv"
 	"time"
 
 	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
@@ -47,6 +48,8 @@ type State struct {
 	// Applied is the written plan, and Trace its trace.
 	Applied plan.Applied
 	Trace   tracing.Parent
+	// Ports are the Service's. The caller sets them once it has read it.
+	Ports Ports
 	// NameTaken is set if USC can't write at all.
 	NameTaken *Conflict
 
@@ -56,7 +59,9 @@ type State struct {
 	// The context's own objects; nil where they don't exist. outside gives the subsets to callers
 	// that a team's exportTo hides rule from.
 	delegate, root *istio.VirtualService
-	rule, outside  *istio.DestinationRule
+	// byPort holds the delegates for single ports.
+	byPort        map[int32]*istio.VirtualService
+	rule, outside *istio.DestinationRule
 	// Others' objects that concern the host, oldest first.
 	services []*istio.VirtualService
 	rules    []*istio.DestinationRule
@@ -70,6 +75,10 @@ type Conflict struct {
 
 func (s *State) delegateKey() client.ObjectKey {
 	return client.ObjectKey{Namespace: s.context.Namespace, Name: s.context.Name + "-usc"}
+}
+
+func (s *State) portKey(port int32) client.ObjectKey {
+	return client.ObjectKey{Namespace: s.context.Namespace, Name: s.delegateKey().Name + "-" + strconv.Itoa(int(port))}
 }
 
 func (s *State) rootKey() client.ObjectKey {
@@ -120,8 +129,12 @@ func readOwn[T any, P interface {
 		*into = object
 		return err
 	}
-	s.NameTaken = &Conflict{Reason: "NameTaken", Message: kind + " " + key.String() + " has a name that USC needs, and USC didn't create it. Rename it"}
+	s.nameTaken(kind, key)
 	return nil
+}
+
+func (s *State) nameTaken(kind string, key client.ObjectKey) {
+	s.NameTaken = &Conflict{Reason: "NameTaken", Message: kind + " " + key.String() + " has a name that USC needs, and USC didn't create it. Rename it"}
 }
 
 func (s *State) owns(object client.Object) bool {

@@ -14,8 +14,14 @@ var (
 	serverFirstPorts = []int32{25, 53, 3306, 27017}
 )
 
-// Ports sorts a Service's ports into those where Istio expects or detects HTTP, and all others.
-func Ports(service *corev1.Service) (http, other []int32) {
+// Ports are a Service's ports: those where Istio expects or detects HTTP, and all others.
+type Ports struct{ HTTP, Other []int32 }
+
+// Several reports whether a destination must name its port to mean the same to every proxy.
+func (p Ports) Several() bool { return len(p.HTTP)+len(p.Other) > 1 }
+
+// PortsOf sorts a Service's ports.
+func PortsOf(service *corev1.Service) (ports Ports) {
 	for _, port := range service.Spec.Ports {
 		protocol := port.Name
 		if port.AppProtocol != nil {
@@ -24,10 +30,10 @@ func Ports(service *corev1.Service) (http, other []int32) {
 		protocol, _, _ = strings.Cut(strings.ToLower(protocol), "-")
 		detected := !slices.Contains(opaqueProtocols, protocol) && !slices.Contains(serverFirstPorts, port.Port)
 		if port.Protocol == corev1.ProtocolTCP && (detected || slices.Contains(httpProtocols, protocol)) {
-			http = append(http, port.Port)
+			ports.HTTP = append(ports.HTTP, port.Port)
 		} else {
-			other = append(other, port.Port)
+			ports.Other = append(ports.Other, port.Port)
 		}
 	}
-	return http, other
+	return ports
 }

@@ -11,13 +11,22 @@ import (
 
 const meshGateway = "mesh"
 
-// renderRoutes renders a plan's routes. A destination without a port gets the listener's, which is
-// right for a sidecar and wrong for a gateway. So with gatewayPort set, each has its own copy.
-func renderRoutes(routes []plan.Route, host string, gatewayPort int32) []*networking.HTTPRoute {
+// renderRoutes renders routes to one port. With port 0 a destination gets the listener's, which is right
+// for a sidecar. A gateway's listener has another, so among several it gets its own copy, to the first.
+func renderRoutes(routes []plan.Route, plainFor []string, host string, ports Ports, port int32) []*networking.HTTPRoute {
+	both := port == 0 && ports.Several() && len(ports.HTTP) > 0
 	var forMesh, forAll []*networking.HTTPRoute
+	if len(plainFor) > 0 {
+		// Istio ignores a source beside `gateways`, so this route has one copy.
+		plain := renderRoute(plan.Route{Name: "(no subsets)", Destinations: []plan.Destination{{Weight: 100}}}, host, port)
+		for _, namespace := range plainFor {
+			plain.Match = append(plain.Match, &networking.HTTPMatchRequest{SourceNamespace: namespace})
+		}
+		forMesh = append(forMesh, plain)
+	}
 	for _, route := range routes {
-		forAll = append(forAll, renderRoute(route, host, gatewayPort))
-		if gatewayPort == 0 {
+		if !both {
+			forAll = append(forAll, renderRoute(route, host, port))
 			continue
 		}
 		rendered := renderRoute(route, host, 0)
@@ -27,7 +36,7 @@ func renderRoutes(routes []plan.Route, host string, gatewayPort int32) []*networ
 		for _, match := range rendered.Match {
 			match.Gateways = []string{meshGateway}
 		}
-		forMesh = append(forMesh, rendered)
+		forMesh, forAll = append(forMesh, rendered), append(forAll, renderRoute(route, host, ports.HTTP[0]))
 	}
 	return append(forMesh, forAll...)
 }

@@ -38,35 +38,61 @@ func (s *State) ruleReach(rule *istio.DestinationRule) int {
 
 func (s *State) exact(rule *istio.DestinationRule) bool { return s.ruleReach(rule) == len(s.host) }
 
-// hidingRule finds a rule that would keep the subsets from some callers.
+// hidingRule finds the rule that keeps the subsets from the most callers.
 func (s *State) hidingRule() *Conflict {
+	hidden := func(rule *istio.DestinationRule, hold plan.Hold, edit string) *Conflict {
+		return &Conflict{Reason: "HiddenByDestinationRule", Hold: hold,
+			Message: fmt.Sprintf("DestinationRule %s would hide USC's subsets of %s from some callers. %s", name(rule), s.host, edit)}
+	}
 	p := s.policies()
 	for _, rule := range s.rules {
-		if edit := s.editToUnhide(rule, p); edit != "" {
-			return &Conflict{Reason: "HiddenByDestinationRule", Hold: plan.NoSubsets,
-				Message: fmt.Sprintf("DestinationRule %s would hide USC's subsets of %s from some callers. %s", name(rule), s.host, edit)}
+		if edit := s.editToMerge(rule, p); edit != "" {
+			return hidden(rule, plan.NoSubsets, edit)
+		}
+	}
+	for _, rule := range s.rules {
+		if s.hidesFromItsNamespace(rule) && s.exact(rule) {
+			return hidden(rule, plan.NothingNew, fmt.Sprintf("Move it to the namespace %s, or delete it", s.context.Namespace))
+		} else if s.hidesFromItsNamespace(rule) {
+			return hidden(rule, plan.NothingNew, fmt.Sprintf("Narrow its spec.host, or move it to the namespace %s", s.mesh.RootNamespace))
 		}
 	}
 	return nil
 }
 
-func (s *State) editToUnhide(rule *istio.DestinationRule, p policies) string {
+func (s *State) inCallersNamespace(rule *istio.DestinationRule) bool {
+	return rule.Namespace != s.context.Namespace && rule.Namespace != s.mesh.RootNamespace
+}
+
+func (s *State) hidesFromItsNamespace(rule *istio.DestinationRule) bool {
 	exportTo := rule.Spec.ExportTo
-	local, meshWide := rule.Namespace == s.context.Namespace, rule.Namespace == s.mesh.RootNamespace
+	return s.inCallersNamespace(rule) &&
+		(rule.Spec.WorkloadSelector != nil || !restricted(exportTo) || slices.Contains(exportTo, ".") || slices.Contains(exportTo, rule.Namespace))
+}
+
+// blindNamespaces returns the namespaces whose callers can't see the subsets. They get a plain route,
+// so that one team's rule doesn't take units and releases from everybody's calls.
+func (s *State) blindNamespaces() []string {
+	var namespaces []string
+	for _, rule := range s.rules {
+		if s.hidesFromItsNamespace(rule) {
+			namespaces = append(namespaces, rule.Namespace)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(namespaces)))
+}
+
+// editToMerge is for the rules of the Service's namespace and the root namespace.
+func (s *State) editToMerge(rule *istio.DestinationRule, p policies) string {
+	exportTo := rule.Spec.ExportTo
 	switch {
-	case !local && !meshWide:
-		if rule.Spec.WorkloadSelector == nil && restricted(exportTo) && !slices.Contains(exportTo, ".") && !slices.Contains(exportTo, rule.Namespace) {
-			return "" // Not even its own namespace sees it.
-		}
-		if s.exact(rule) {
-			return fmt.Sprintf("Move it to the namespace %s, or delete it", s.context.Namespace)
-		}
-		return fmt.Sprintf("Narrow its spec.host, or move it to the namespace %s", s.mesh.RootNamespace)
+	case s.inCallersNamespace(rule):
+		return ""
 	case rule.Spec.WorkloadSelector != nil:
 		return "Remove its spec.workloadSelector"
-	case meshWide && restricted(exportTo):
+	case rule.Namespace == s.mesh.RootNamespace && restricted(exportTo):
 		return "Remove its spec.exportTo"
-	case !local || rule == p.local:
+	case rule.Namespace != s.context.Namespace || rule == p.local:
 		return ""
 	case s.ruleReach(rule) == s.ruleReach(p.local):
 		if slices.Equal(slices.Sorted(slices.Values(exportTo)), slices.Sorted(slices.Values(p.local.Spec.ExportTo))) {

@@ -33,21 +33,44 @@ func (s *State) Conflict(needs Needs) *Conflict {
 	return nil
 }
 
+// delegation spells out a route's `delegate` for calls to a port of the Service, or to whichever was dialled.
+func (s *State) delegation(port int32) string {
+	key := s.delegateKey()
+	if s.Ports.Several() && slices.Contains(s.Ports.HTTP, port) {
+		key = s.portKey(port)
+	}
+	return fmt.Sprintf("`delegate: {name: %s, namespace: %s}`", key.Name, key.Namespace)
+}
+
+// direct returns a route's first destination in the Service, or nil.
+func (s *State) direct(vs *istio.VirtualService, route *networking.HTTPRoute) *networking.Destination {
+	for _, d := range route.Route {
+		if s.mesh.qualify(d.GetDestination().GetHost(), vs.Namespace) == s.host {
+			return d.Destination
+		}
+	}
+	return nil
+}
+
+func (s *State) editToReplace(vs *istio.VirtualService, i int, destination *networking.Destination) string {
+	route, delegate := vs.Spec.Http[i], s.delegation(int32(destination.GetPort().GetNumber()))
+	switch {
+	case len(vs.Spec.Hosts) == 0:
+		return fmt.Sprintf("is a delegate that sends calls straight to %s, and delegates go one level deep. Move its spec.http[%d] to its root, with %s in place of `route`", s.host, i, delegate)
+	case len(route.Route) > 1 || destination.Subset != "":
+		return fmt.Sprintf("picks among the pods of %s, or between it and others, itself. A delegate takes all of a route's calls, so first give any other host in spec.http[%d] a route and match of its own, then replace `route` with %s", s.host, i, delegate)
+	}
+	return fmt.Sprintf("sends calls straight to %s. Replace spec.http[%d].route with %s; the route's matches, timeouts, retries and rewrites still apply", s.host, i, delegate)
+}
+
 func (s *State) editToDelegate(vs *istio.VirtualService, needs Needs) string {
-	delegate := fmt.Sprintf("`delegate: {name: %s, namespace: %s}`", s.delegateKey().Name, s.context.Namespace)
+	delegate := s.delegation(0)
 	for i, route := range vs.Spec.Http {
-		toService := func(d *networking.HTTPRouteDestination) bool {
-			return s.mesh.qualify(d.GetDestination().GetHost(), vs.Namespace) == s.host
-		}
-		direct := slices.ContainsFunc(route.Route, toService)
-		if direct && len(vs.Spec.Hosts) == 0 {
-			return fmt.Sprintf("is a delegate that sends calls straight to %s, and delegates go one level deep. Move its spec.http[%d] to its root, with %s in place of `route`", s.host, i, delegate)
-		}
-		if direct {
-			return fmt.Sprintf("sends calls straight to %s. Replace spec.http[%d].route with %s; the route's matches, timeouts, retries and rewrites still apply", s.host, i, delegate)
+		if destination := s.direct(vs, route); destination != nil {
+			return s.editToReplace(vs, i, destination)
 		}
 		for j, match := range route.Match {
-			if field := clash(match, needs); field != "" && s.delegates(vs, route) {
+			if field := clash(match, needs); field != "" && s.delegatedPort(vs, route) >= 0 {
 				return fmt.Sprintf("has a match that Istio can't combine with USC's. Remove spec.http[%d].match[%d].%s", i, j, field)
 			}
 		}
@@ -104,15 +127,38 @@ func (s *State) needsRoot() bool {
 	})
 }
 
-func (s *State) delegates(vs *istio.VirtualService, route *networking.HTTPRoute) bool {
-	return route.Delegate.GetName() == s.delegateKey().Name && cmp.Or(route.Delegate.GetNamespace(), vs.Namespace) == s.context.Namespace
+// delegatedPort returns the port of USC's delegate that a route names: 0 for the main one, and -1 for none.
+func (s *State) delegatedPort(vs *istio.VirtualService, route *networking.HTTPRoute) int32 {
+	context, port, _ := parseName(route.Delegate.GetName())
+	if context != s.context.Name || cmp.Or(route.Delegate.GetNamespace(), vs.Namespace) != s.context.Namespace {
+		return -1
+	}
+	return port
 }
 
 func (s *State) delegatesAnywhere(vs *istio.VirtualService) bool {
-	return slices.ContainsFunc(vs.Spec.Http, func(route *networking.HTTPRoute) bool { return s.delegates(vs, route) })
+	return slices.ContainsFunc(vs.Spec.Http, func(route *networking.HTTPRoute) bool { return s.delegatedPort(vs, route) >= 0 })
 }
 
-// Delegator returns the NAMESPACE/NAME of a team's VirtualService that needs USC's delegate, or "".
+// portsInDemand returns the ports that need a delegate of their own: those that a team's route
+// delegates to, and, so that it is there before the edit, those that one still sends calls straight to.
+func (s *State) portsInDemand() []int32 {
+	var ports []int32
+	for _, vs := range s.services {
+		for _, route := range vs.Spec.Http {
+			port := s.delegatedPort(vs, route)
+			if destination := s.direct(vs, route); destination != nil && s.Ports.Several() {
+				port = int32(destination.GetPort().GetNumber())
+			}
+			if slices.Contains(s.Ports.HTTP, port) || s.byPort[port] != nil {
+				ports = append(ports, port)
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(ports)))
+}
+
+// Delegator returns the NAMESPACE/NAME of a team's VirtualService that needs USC's delegates, or "".
 func (s *State) Delegator() string {
 	if i := slices.IndexFunc(s.services, s.delegatesAnywhere); i >= 0 && s.delegate != nil {
 		return name(s.services[i])

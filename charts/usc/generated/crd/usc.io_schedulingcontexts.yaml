@@ -463,14 +463,6 @@ spec:
                 description: Traffic makes USC route the service. Omitted, USC writes
                   no routing objects; {} takes the defaults.
                 properties:
-                  gatewayPort:
-                    description: |-
-                      GatewayPort is the Service port that calls from a gateway go to. The default is its first HTTP
-                      port. Callers in the mesh always reach the port that they dialled.
-                    format: int32
-                    maximum: 65535
-                    minimum: 1
-                    type: integer
                   provider:
                     description: Provider is the routing API to write. The default
                       is Istio.
@@ -719,11 +711,24 @@ spec:
                           description: ReadyPods is the number of ready pods there.
                           format: int32
                           type: integer
+                        region:
+                          description: Region is a value of the node label topology.kubernetes.io/region.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        zone:
+                          description: Zone is a value of the node label topology.kubernetes.io/zone.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
                       required:
                       - capacity
                       - name
                       - readyPods
                       type: object
+                      x-kubernetes-validations:
+                      - message: give a region, a zone or both
+                        rule: has(self.region) || has(self.zone)
                     type: array
                     x-kubernetes-list-map-keys:
                     - name
