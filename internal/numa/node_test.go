@@ -227,10 +227,19 @@ func TestSilentKubeletHoldsUpTheNextPodOnlyBriefly(t *testing.T) {
 	}
 }
 
+func TestBindingThatIsNeverSeenDoesNotBlockTheNodeForGood(t *testing.T) {
+	s := newScene(t, topologyWith(4, 4))
+	s.commit(gpuPod("missed", 3))
+	if wait := s.Wait("b", s.now.Add(2*bindingWait)); wait != 0 {
+		t.Errorf("the next pod waits %s more", wait)
+	}
+	s.wantFree("[4 4] [4 4]")
+}
+
 func TestRequiredNamesWhatTheNodeCantGuarantee(t *testing.T) {
 	lax, legacy := topologyWith(4, 4), topologyWith(4, 4)
 	lax.Attributes, legacy.Attributes = nil, nil
-	legacy.TopologyPolicies = []string{"RestrictedPodLevel"} //nolint:staticcheck // Older exporters write it.
+	legacy.TopologyPolicies = []string{"RestrictedPodLevel"}
 	single := topologyWith(4)
 	single.Attributes = nil
 	pinned := podWith("p", corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")})

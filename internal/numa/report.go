@@ -94,7 +94,7 @@ func ParseReport(object *nrt.NodeResourceTopology, at time.Time) (*Report, error
 func (r *Report) readPolicy(object *nrt.NodeResourceTopology) {
 	r.policy = policyNone
 	// Older exporters give both in one word, such as SingleNUMANodePodLevel.
-	for _, word := range object.TopologyPolicies { //nolint:staticcheck // Deprecated, but still written.
+	for _, word := range object.TopologyPolicies {
 		for prefix, policy := range map[string]string{"SingleNUMANode": policySingleZone, "Restricted": policyRestricted, "BestEffort": policyBestEffort} {
 			if strings.HasPrefix(word, prefix) {
 				r.policy, r.podScope = policy, strings.HasSuffix(word, "PodLevel")

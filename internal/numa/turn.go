@@ -17,6 +17,8 @@ const (
 	admissionWait = 3 * time.Second
 	// queueWait is how long a reservation holds up later ones while it isn't ready to be bound.
 	queueWait = time.Second
+	// bindingWait is how long a binding may go unseen. A broken watch can miss a pod's whole life.
+	bindingWait = time.Minute
 )
 
 type reservation struct {
@@ -45,6 +47,11 @@ func (n *Node) Unreserve(uid types.UID, now time.Time) {
 // Wait marks a reserved pod as ready to be bound, and returns the longest that it must wait before
 // asking again. With 0 it is the pod's turn.
 func (n *Node) Wait(uid types.UID, now time.Time) (wait time.Duration) {
+	for _, pod := range slices.Clone(n.records) {
+		if !pod.observed && !pod.gone() && now.Sub(pod.from) > bindingWait {
+			n.Remove(pod.uid, now)
+		}
+	}
 	position := n.position(uid)
 	if position >= 0 {
 		n.queue[position].ready = true
