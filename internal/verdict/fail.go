@@ -76,9 +76,12 @@ func (j *Judge) suspect(window *span, length time.Duration) suspect {
 	s.ordinary = calls * s.baseline
 	// Errors that come in clumps vary more. Those that are spread thinly over the window can't be in large ones.
 	clump := min(j.clumps.size(), 2*s.perFailingSecond())
-	// The baseline is itself an estimate, and stable may have been lucky by half an error.
+	// The baseline is itself an estimate.
 	uncertainty := calls / float64(max(s.usual.Calls, window.stable.Calls, window.candidate.Calls))
-	variance := s.ordinary + (clump-1)*calls*s.usual.rate() + clump*uncertainty/2
+	variance := s.ordinary + (clump-1)*calls*s.usual.rate()
+	if length > time.Second || s.usual.Errors > 0 {
+		variance += clump * uncertainty / 2 // Stable may have been lucky by half an error.
+	}
 	s.spread = math.Sqrt(variance * (1 + uncertainty))
 	return s
 }

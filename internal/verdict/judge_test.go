@@ -122,8 +122,8 @@ func TestResetsAndOldCountsAreNoCalls(t *testing.T) {
 func TestHistoryKeepsEveryCallInLittleRoom(t *testing.T) {
 	const day = 24 * time.Hour
 	var h history
-	for now := range day / Interval {
-		h.push(span{from: now * Interval, rounds: 1, candidate: Counts{Calls: 1}})
+	for now := time.Duration(0); now < day; now += Interval {
+		h.push(span{from: now, rounds: 1, candidate: Counts{Calls: 1}})
 	}
 	previous := 0
 	for window := range h.windows() {
