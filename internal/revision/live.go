@@ -13,12 +13,12 @@ import (
 
 const maxRemembered = 64
 
-// IsLive reports whether a new pod's revision has pods, or is remembered.
+// IsLive reports whether a new pod's revision has pods that are staying, or is remembered.
 func (n Namer) IsLive(pod *corev1.Pod, pods []corev1.Pod, remembered []v1alpha1.LiveRevision) bool {
 	revision, ok := n.Of(pod)
 	return ok && (slices.Contains(remembered, revision) || slices.ContainsFunc(pods, func(other corev1.Pod) bool {
 		sibling, _ := n.Of(&other)
-		return sibling == revision
+		return sibling == revision && other.DeletionTimestamp == nil
 	}))
 }
 

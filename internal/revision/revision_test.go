@@ -39,6 +39,8 @@ func remembered(sets []appsv1.ReplicaSet, before []v1alpha1.LiveRevision, pods .
 
 func TestRevisionIsLiveUntilAnotherHasReplacedIt(t *testing.T) {
 	next := replicaSet("next", "pay", "v2", 1)
+	draining := podOf(replicaSet("old", "pay", "v1", 0), "True")
+	draining.DeletionTimestamp = &metav1.Time{}
 	for name, c := range map[string]struct {
 		replicas int32
 		pods     []corev1.Pod
@@ -47,6 +49,7 @@ func TestRevisionIsLiveUntilAnotherHasReplacedIt(t *testing.T) {
 		"scaled to zero":                   {0, nil, true},
 		"its last pod died mid-rollout":    {1, []corev1.Pod{podOf(next, "True")}, true},
 		"its successor never became ready": {0, []corev1.Pod{podOf(next, "False")}, true},
+		"replaced, and still draining":     {0, []corev1.Pod{draining, podOf(next, "True")}, false},
 		"replaced":                         {0, []corev1.Pod{podOf(next, "True")}, false},
 	} {
 		sets := []appsv1.ReplicaSet{replicaSet("old", "pay", "v1", c.replicas), next}
