@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/podstate"
 )
 
 var (
@@ -74,7 +75,7 @@ func (r *run) sayNotReady() {
 	count := fmt.Sprintf("%d of %d candidate pods are ready", countReady(r.pods), max(1, r.Status.Replicas))
 	for _, pod := range r.pods {
 		if isUnschedulable(pod) {
-			r.sayOfStep("Unschedulable", "%s, and one has no node: %s", count, podCondition(pod, corev1.PodScheduled).Message)
+			r.sayOfStep("Unschedulable", "%s, and one has no node: %s", count, podstate.Condition(pod, corev1.PodScheduled).Message)
 			return
 		}
 	}
@@ -103,11 +104,11 @@ func (r *run) deadline() time.Duration {
 // without a node says nothing about its version, so it has no deadline.
 func (r *run) overdue() *corev1.Pod {
 	for _, pod := range r.pods {
-		if pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil || isReady(pod) {
+		if pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil || podstate.Ready(pod) {
 			continue
 		}
 		since := r.release.CreationTimestamp
-		for _, later := range []metav1.Time{pod.CreationTimestamp, podCondition(pod, corev1.PodScheduled).LastTransitionTime, readyCondition(pod).LastTransitionTime} {
+		for _, later := range []metav1.Time{pod.CreationTimestamp, podstate.Condition(pod, corev1.PodScheduled).LastTransitionTime, podstate.Condition(pod, corev1.PodReady).LastTransitionTime} {
 			if later.After(since.Time) {
 				since = later
 			}
@@ -119,26 +120,13 @@ func (r *run) overdue() *corev1.Pod {
 	return nil
 }
 
-func podCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
-	if condition := find(pod.Status.Conditions, func(c *corev1.PodCondition) bool { return c.Type == conditionType }); condition != nil {
-		return *condition
-	}
-	return corev1.PodCondition{}
-}
-
-func readyCondition(pod *corev1.Pod) corev1.PodCondition { return podCondition(pod, corev1.PodReady) }
-
-func isReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && readyCondition(pod).Status == corev1.ConditionTrue
-}
-
 func isUnschedulable(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && podCondition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse
+	return pod.DeletionTimestamp == nil && podstate.Condition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse
 }
 
 func countReady(pods []*corev1.Pod) (count int32) {
 	for _, pod := range pods {
-		if isReady(pod) {
+		if podstate.Ready(pod) {
 			count++
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/constraint"
+	"github.com/usc-scheduler/usc/internal/podstate"
 	"github.com/usc-scheduler/usc/internal/resolve"
 )
 
@@ -74,7 +75,7 @@ func (f *Facts) Sides(r *v1alpha1.GrayRelease) (candidate, stable []*corev1.Pod)
 	for i := range f.Pods {
 		pod := &f.Pods[i]
 		switch {
-		case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
+		case podstate.Finished(pod):
 		case isCandidate(r, pod):
 			candidate = append(candidate, pod)
 		case !slices.ContainsFunc(rivals, func(rival *v1alpha1.GrayRelease) bool { return isCandidate(rival, pod) }):

@@ -9,6 +9,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/usc-scheduler/usc/internal/podstate"
 )
 
 // runDeployment models those rules of the Deployment controller that can hurt a release. The
@@ -146,7 +148,7 @@ func (w *world) runReplicaSets() {
 }
 
 func (w *world) makeReady(pod *corev1.Pod) {
-	if !isReady(pod) {
+	if !podstate.Ready(pod) {
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(w.Now)}}
 	}
 }
