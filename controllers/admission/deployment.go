@@ -48,6 +48,9 @@ func (h deploymentHolder) Default(ctx context.Context, deployment *appsv1.Deploy
 		deployment.Spec.Paused = deployment.Spec.Paused || rollout.Held(deployment)
 		return nil
 	}
+	if err := h.refuseUnknownFields(ctx, request, old, deployment); err != nil {
+		return err
+	}
 
 	var governed bool
 	if rollout.Held(old) || rollout.NeedsHold(old, deployment) {
@@ -90,12 +93,14 @@ func (h deploymentHolder) refuseRecreate(ctx context.Context, namespace string, 
 	if !recreates(deployment) || (recreates(old) && rollout.ContextOf(old) == rollout.ContextOf(deployment)) {
 		return nil
 	}
+	return h.refuseIfGoverned(ctx, namespace, deployment, field.Forbidden(field.NewPath("spec", "strategy", "type"), rollout.RecreateMessage))
+}
+
+func (h deploymentHolder) refuseIfGoverned(ctx context.Context, namespace string, deployment *appsv1.Deployment, cause *field.Error) error {
 	if governed, err := h.governed(ctx, namespace, deployment); err != nil || !governed {
 		return err
 	}
-	return apierrors.NewInvalid(appsv1.SchemeGroupVersion.WithKind("Deployment").GroupKind(), deployment.Name, field.ErrorList{
-		field.Forbidden(field.NewPath("spec", "strategy", "type"), rollout.RecreateMessage),
-	})
+	return apierrors.NewInvalid(appsv1.SchemeGroupVersion.WithKind("Deployment").GroupKind(), deployment.Name, field.ErrorList{cause})
 }
 
 func recreates(deployment *appsv1.Deployment) bool {

@@ -95,7 +95,7 @@ func isCandidate(r *v1alpha1.GrayRelease, pod *corev1.Pod) bool {
 
 // Governs reports whether a context, which may be nil, releases the named Deployment.
 func Governs(sc *v1alpha1.SchedulingContext, deployment string) bool {
-	return sc != nil && sc.DeletionTimestamp == nil && sc.DeploymentName() == deployment
+	return sc != nil && sc.DeletionTimestamp == nil && sc.Spec.Release != nil && sc.DeploymentName() == deployment
 }
 
 func (f *Facts) deployment(name string) *appsv1.Deployment {
