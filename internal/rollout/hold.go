@@ -51,6 +51,11 @@ func (h *hold) lift(d *appsv1.Deployment) {
 	d.Spec.Paused = h.PausedByUser
 }
 
+// needsNoRelease reports whether the template is the stable one again, or has left the context.
+func (h *hold) needsNoRelease(d *appsv1.Deployment) bool {
+	return sameVersion(&d.Spec.Template, &h.Stable) || d.Spec.Template.Labels[v1alpha1.LabelContext] != h.Stable.Labels[v1alpha1.LabelContext]
+}
+
 func (h *hold) hash(d *appsv1.Deployment) string {
 	return revisionHash(d, strconv.FormatInt(h.Generation, 10))
 }

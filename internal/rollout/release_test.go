@@ -225,7 +225,9 @@ func (w *world) skip(name string) {
 
 func TestNoRollingUpdateRunsUnderPinnedRoutes(t *testing.T) {
 	for name, act := range map[string]func(*world){
-		"hotfix":  func(w *world) { w.skip("v3"); w.ship("v3") },
+		"hotfix": func(w *world) { w.skip("v3"); w.ship("v3") },
+		// Once it is resumed, nothing would hold back a `kubectl rollout restart`.
+		"revert":  func(w *world) { w.ship("v1") },
 		"removal": func(w *world) { w.Context.Spec.Release = nil; w.ship("v3") },
 		"leaving": func(w *world) {
 			w.ship("v3")
@@ -237,12 +239,16 @@ func TestNoRollingUpdateRunsUnderPinnedRoutes(t *testing.T) {
 		w.ship("v2")
 		w.runToReason(reasonAwaitingApproval)
 		act(w)
+		w.run(1)
+		if name != "hotfix" && w.Context.Spec.Release != nil {
+			w.expect(name, Released(&w.Facts).Reason, "Resuming")
+		}
 		w.runUntil("resumed", func() bool { return !Held(w.pay()) })
 		if first := w.Releases[0].Status; first.Split != nil || w.Now.Before(first.Since.Add(w.Propagation)) {
 			t.Errorf("%s: resumed while the release was %s since %s", name, first.Stage, w.Now.Sub(first.Since.Time))
 		}
 		w.run(20)
-		w.expect(name, w.census(), "map[v3:4]")
+		w.expect(name, w.census(), "map["+w.pay().Spec.Template.Labels["biz-version"]+":4]")
 	}
 }
 

@@ -37,6 +37,8 @@ func Released(f *Facts) metav1.Condition {
 			return ofRelease(r)
 		}
 		return released(metav1.ConditionTrue, "UpToDate", "Deployment %q runs its current template", name)
+	case h.needsNoRelease(d):
+		return released(metav1.ConditionUnknown, "Resuming", "Deployment %q resumes once its last release has left the routes", name)
 	case h.PausedByUser:
 		return released(metav1.ConditionUnknown, "DeploymentPaused", "The release starts after `kubectl rollout resume deployment/%s`", name)
 	}

@@ -56,8 +56,7 @@ func (f *Facts) steer(d *appsv1.Deployment, h *hold, t *timer) []Write {
 	switch handed := f.handedOver(d, h); {
 	case handed != nil:
 		h.Stable = *templateOf(&handed.Spec.Candidate)
-	case sameVersion(&d.Spec.Template, &h.Stable), d.Spec.Template.Labels[v1alpha1.LabelContext] != f.Name,
-		release != nil && release.Status.Phase == v1alpha1.PhasePromoted:
+	case h.needsNoRelease(d), release != nil && release.Status.Phase == v1alpha1.PhasePromoted:
 		return f.liftOnceUnpinned(d, h, t)
 	case h.Abandoned || h.Waived:
 		h.Abandoned, h.Waived = false, false
@@ -75,12 +74,10 @@ func (f *Facts) steer(d *appsv1.Deployment, h *hold, t *timer) []Write {
 	return []Write{change(d, h.put)}
 }
 
-// liftOnceUnpinned resumes a Deployment at once if that replaces no pod, and else when no route names its revisions.
+// liftOnceUnpinned resumes a Deployment when no route names its revisions. That goes for a revert
+// too: it replaces no pod, but nothing would hold back a restart that followed it.
 func (f *Facts) liftOnceUnpinned(d *appsv1.Deployment, h *hold, t *timer) []Write {
-	rolls := slices.ContainsFunc(f.owned(d), func(rs *appsv1.ReplicaSet) bool {
-		return *rs.Spec.Replicas > 0 && (disguised(rs) || !sameTemplate(&rs.Spec.Template, &d.Spec.Template))
-	})
-	if rolls && f.stillPinning(d.Name, t) != nil {
+	if largestOf(f.owned(d)) != nil && f.stillPinning(d.Name, t) != nil {
 		return nil
 	}
 	return []Write{change(d, h.lift)}
