@@ -62,9 +62,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, errors.Join(result.err, err)
 	}
 	steering := rollout.Steer(facts)
-	steerErr := r.steer(ctx, facts, steering)
-	result.add(steering.RecheckIn, steerErr)
-	result.add(0, r.report(ctx, facts, steerErr))
+	result.add(steering.RecheckIn, r.steer(ctx, facts, steering))
+	result.add(0, r.report(ctx, facts, result.err))
 	if result.err != nil {
 		return ctrl.Result{}, result.err
 	}
@@ -123,7 +122,8 @@ func (r *Reconciler) write(ctx context.Context, writes ...rollout.Write) error {
 	return nil
 }
 
-func (r *Reconciler) report(ctx context.Context, facts *rollout.Facts, steerErr error) error {
+// report takes the error of any write that holds the releases up.
+func (r *Reconciler) report(ctx context.Context, facts *rollout.Facts, failure error) error {
 	sc := facts.Context
 	if sc == nil {
 		return nil
@@ -139,8 +139,8 @@ func (r *Reconciler) report(ctx context.Context, facts *rollout.Facts, steerErr 
 	}
 
 	condition := rollout.Released(facts)
-	if steerErr != nil && !outdated(steerErr) {
-		condition = status.False(v1alpha1.ConditionReleased, "WriteFailed", steerErr.Error())
+	if failure != nil {
+		condition = status.False(v1alpha1.ConditionReleased, "WriteFailed", failure.Error())
 	}
 	if latest := facts.Latest(); latest != nil {
 		summary = &v1alpha1.ReleaseSummary{Name: latest.Name, Phase: latest.Status.Phase, Step: latest.Status.Step}

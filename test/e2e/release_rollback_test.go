@@ -49,7 +49,10 @@ func TestBadVersionIsRolledBackAndNeverShips(t *testing.T) {
 
 	manifest := filepath.Join(t.TempDir(), "pay.json")
 	s.Must(os.WriteFile(manifest, []byte(payManifest("v2", 2, failing)), 0o600))
-	for _, command := range [][]string{{"rollout", "resume", "deployment/pay"}, {"replace", "-f", manifest}, {"apply", "--server-side", "--force-conflicts", "-f", manifest}} {
+	for _, command := range [][]string{
+		{"rollout", "resume", "deployment/pay"}, {"replace", "-f", manifest}, {"apply", "-f", manifest},
+		{"apply", "--server-side", "--force-conflicts", "-f", manifest},
+	} {
 		s.Kubectl(command...)
 		s.expectHeld()
 	}
@@ -144,6 +147,18 @@ func TestCandidateThatCannotServeGetsNoTraffic(t *testing.T) {
 	s.finish()
 }
 
+func TestCandidateThatCannotBeCreatedSaysWhy(t *testing.T) {
+	s := startReleased(parallel(t), 2, oneApproval)
+	s.Kubectl("create", "quota", "one", "--hard=count/replicasets.apps=1")
+	s.Kubectl("wait", "quota/one", "--for=jsonpath={.status.used}", "--timeout="+harness.Timeout.String())
+	name := s.ship("v2")
+	failed := s.waitCondition(v1alpha1.ConditionReleased, metav1.ConditionFalse, "WriteFailed")
+	s.expect(strings.Contains(failed.Message, "exceeded quota"), "it says %q", failed.Message)
+	s.Kubectl("delete", "quota", "one")
+	s.waitParked(name, 1)
+	s.finish()
+}
+
 func TestReleaseWaitsWithoutEvidenceAndCanFixABrokenStable(t *testing.T) {
 	s := startReleased(parallel(t), 2, lenientGuard+", steps: [{weight: 50}]", func(d *appsv1.Deployment) {
 		harness.PodAnnotation(workload.ErrorRateAnnotation, "0.6")(&d.Spec.Template)
@@ -174,7 +189,8 @@ func TestStableVersionWithoutAReadyPodCanBeFixed(t *testing.T) {
 
 func TestDeletedReleaseDrainsWithAnyCascade(t *testing.T) {
 	for _, deleted := range []struct{ kind, cascade string }{
-		{"grayrelease", "foreground"}, {"grayrelease", "orphan"}, {"schedulingcontext", "background"}, {"schedulingcontext", "foreground"},
+		{"grayrelease", "foreground"}, {"grayrelease", "orphan"},
+		{"schedulingcontext", "background"}, {"schedulingcontext", "foreground"}, {"schedulingcontext", "orphan"},
 	} {
 		t.Run(deleted.kind+"-"+deleted.cascade, func(t *testing.T) {
 			s := startReleased(parallel(t), 2, oneApproval)
@@ -185,7 +201,11 @@ func TestDeletedReleaseDrainsWithAnyCascade(t *testing.T) {
 			})
 			s.waitParked(name, 1)
 			s.Kubectl("delete", deleted.kind, "--all", "--cascade="+deleted.cascade)
-			s.Eventually("the release is gone", func() error { return harness.Equal(len(s.releases()), 0) })
+			if deleted.kind == "schedulingcontext" && deleted.cascade == "orphan" {
+				s.waitDone(name, v1alpha1.PhaseRolledBack)
+			} else {
+				s.Eventually("the release is gone", func() error { return harness.Equal(len(s.releases()), 0) })
+			}
 			s.waitPods("v2", 0)
 			s.expectOnly("v1")
 			s.expectKept("v1", stable)
