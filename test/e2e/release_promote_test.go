@@ -255,8 +255,8 @@ func TestJoiningAndLeavingAreOrdinaryRollouts(t *testing.T) {
 	s.finish()
 }
 
-func TestStepCanBeLimitedToAUnit(t *testing.T) {
-	s := &released{Env: parallel(t)}
+func (s *released) twoUnits() {
+	s.T.Helper()
 	s.Node("east", harness.Region(s.Name("east")))
 	s.Node("north", harness.Region(s.Name("north")))
 	s.Apply(`
@@ -268,6 +268,29 @@ spec:
   units:
     - {name: east, region: $NS-east, buckets: ["00-49"]}
     - {name: north, region: $NS-north, buckets: ["50-99"]}`)
+}
+
+// With a surge of one pod and two units, one unit loses its last old pod while it still has a share.
+func TestHandOverWithLessSurgeThanUnitsLosesNoCall(t *testing.T) {
+	s := &released{Env: parallel(t)}
+	s.twoUnits()
+	s.setContext("traffic: {unitMap: $NS}, release: {steps: [{weight: 10, approval: true}]}")
+	s.deploy(4, rollsSlowly)
+	s.run = s.Load("pay", load.Spec{Rate: 100, Headers: func(i int) map[string]string {
+		return map[string]string{"x-user-id": fmt.Sprint(1_000_000 + i*7919)}
+	}})
+	name := s.ship("v2")
+	s.waitParked(name, 1)
+	s.approve(name, 1)
+	s.waitPods("v1", 1)
+	s.waitDone(name, v1alpha1.PhasePromoted)
+	s.waitLive("v2")
+	s.finish()
+}
+
+func TestStepCanBeLimitedToAUnit(t *testing.T) {
+	s := &released{Env: parallel(t)}
+	s.twoUnits()
 	s.setContext(`traffic: {unitMap: $NS}, release: {steps: [
   {weight: 0, mirror: 50, approval: true}, {weight: 100, units: [north], approval: true}]}`)
 	s.deploy(4)
