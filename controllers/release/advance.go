@@ -41,7 +41,7 @@ func (r *Reconciler) advance(ctx context.Context, facts *rollout.Facts, release 
 	if err != nil && !outdated(err) {
 		status.Record(r.Status.Events, release, corev1.EventTypeWarning, "WriteFailed", err.Error(), rollout.Trace(release))
 	}
-	result.add(move.RecheckIn, err)
+	result.add(move.Waits.Next, err)
 	return result.recheckIn, result.err
 }
 

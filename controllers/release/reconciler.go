@@ -62,7 +62,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, errors.Join(result.err, err)
 	}
 	steering := rollout.Steer(facts)
-	result.add(steering.RecheckIn, r.steer(ctx, facts, steering))
+	result.add(steering.Waits.Next, r.steer(ctx, facts, steering))
 	result.add(0, r.report(ctx, facts, result.err))
 	if result.err != nil {
 		return ctrl.Result{}, result.err

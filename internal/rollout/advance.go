@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/timer"
 )
 
 // Findings are what the guard and the gate say about a release.
@@ -25,21 +26,7 @@ type Findings struct {
 type Move struct {
 	Status v1alpha1.GrayReleaseStatus
 	Writes []Write
-	timer
-}
-
-type timer struct {
-	// RecheckIn is when a wait ends, or 0.
-	RecheckIn time.Duration
-}
-
-// reachedAt reports whether a time has come, and else asks for another look then.
-func (t *timer) reachedAt(now, when time.Time) bool {
-	wait := when.Sub(now)
-	if wait > 0 && (t.RecheckIn == 0 || wait < t.RecheckIn) {
-		t.RecheckIn = wait
-	}
-	return wait <= 0
+	Waits  timer.Waits
 }
 
 // run works out one move of one release.
@@ -70,7 +57,7 @@ var stages = map[v1alpha1.Stage]func(*run){
 
 // Advance moves a release by at most one stage, so that every stage is stored before it is acted on.
 func Advance(f *Facts, release *v1alpha1.GrayRelease, findings Findings) Move {
-	r := &run{Facts: f, Move: Move{Status: *release.Status.DeepCopy()}, Findings: findings, release: release}
+	r := &run{Facts: f, Move: Move{Status: *release.Status.DeepCopy(), Waits: timer.At(f.Now)}, Findings: findings, release: release}
 	r.pods, r.others = f.Sides(release)
 	if !release.SideBySide() {
 		r.owner, r.candidate = f.deployment(release.Spec.Deployment), f.replicaSet(release.Name)
@@ -152,7 +139,7 @@ func (r *run) sayPaused() {
 	r.say(reasonPaused, "Paused by a person; remove spec.action to go on")
 }
 
-func (r *run) reached(when time.Time) bool { return r.reachedAt(r.Now, when) }
+func (r *run) reached(when time.Time) bool { return r.Waits.Over(when, 0) }
 
 // ask sets the split, with a new serial if it differs from the last.
 func (r *run) ask(split v1alpha1.Split) {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/timer"
 )
 
 // begin refuses a release, lets it skip its steps, or starts it once nothing is in its way.
@@ -22,7 +23,7 @@ func (r *run) begin() {
 		return
 	}
 	if reason, message := r.shortcut(); reason != "" {
-		if pinning := r.stillPinning(r.owner.Name, &r.timer); pinning != nil {
+		if pinning := r.stillPinning(r.owner.Name, &r.Waits); pinning != nil {
 			r.say(reasonQueued, "Waiting for GrayRelease %q to leave the routes", pinning.Name)
 		} else {
 			r.conclude(v1alpha1.PhasePromoted, reason, message+", so the Deployment rolls it out without steps")
@@ -51,9 +52,9 @@ func (r *run) begin() {
 
 // stillPinning returns a release of a Deployment whose routes some proxy may have. They name the
 // revisions that a rolling update would remove.
-func (f *Facts) stillPinning(deployment string, t *timer) *v1alpha1.GrayRelease {
+func (f *Facts) stillPinning(deployment string, waits *timer.Waits) *v1alpha1.GrayRelease {
 	for _, release := range f.history(deployment) {
-		if s := release.Status; s.Split != nil || (s.Serial > 0 && !t.reachedAt(f.Now, s.Since.Add(f.Propagation))) {
+		if s := release.Status; s.Split != nil || (s.Serial > 0 && !waits.Over(s.Since.Time, f.Propagation)) {
 			return release
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/timer"
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
@@ -18,21 +19,21 @@ type Steering struct {
 	// Abandoned are the Deployments that stay paused although the context no longer releases them.
 	// Each is listed once, together with the write that notes it.
 	Abandoned []*appsv1.Deployment
-	timer
+	Waits     timer.Waits
 }
 
 // Steer starts releases, lifts holds, and keeps the history of ReplicaSets and releases in order.
 func Steer(f *Facts) Steering {
-	var s Steering
+	s := Steering{Waits: timer.At(f.Now)}
 	for i := range f.Deployments {
 		d := &f.Deployments[i]
 		h := holdOf(d)
 		switch {
 		case d.DeletionTimestamp != nil:
 		case Governs(f.Context, d.Name):
-			s.Writes = slices.Concat(s.Writes, f.steer(d, h, &s.timer), f.prune(d))
+			s.Writes = slices.Concat(s.Writes, f.steer(d, h, &s.Waits), f.prune(d))
 		case h != nil && h.Waived:
-			s.Writes = append(s.Writes, f.liftOnceUnpinned(d, h, &s.timer)...)
+			s.Writes = append(s.Writes, f.liftOnceUnpinned(d, h, &s.Waits)...)
 		case h != nil && !h.Abandoned:
 			h.Abandoned = true
 			s.Writes, s.Abandoned = append(s.Writes, change(d, h.put)), append(s.Abandoned, d)
@@ -48,7 +49,7 @@ func Steer(f *Facts) Steering {
 	return s
 }
 
-func (f *Facts) steer(d *appsv1.Deployment, h *hold, t *timer) []Write {
+func (f *Facts) steer(d *appsv1.Deployment, h *hold, waits *timer.Waits) []Write {
 	if undo := f.undo(d, h); undo != nil || h == nil {
 		return undo
 	}
@@ -57,7 +58,7 @@ func (f *Facts) steer(d *appsv1.Deployment, h *hold, t *timer) []Write {
 	case handed != nil:
 		h.Stable = *templateOf(&handed.Spec.Candidate)
 	case h.needsNoRelease(d), release != nil && release.Status.Phase == v1alpha1.PhasePromoted:
-		return f.liftOnceUnpinned(d, h, t)
+		return f.liftOnceUnpinned(d, h, waits)
 	case h.Abandoned || h.Waived:
 		h.Abandoned, h.Waived = false, false
 	case release == nil && !h.Started && !h.PausedByUser:
@@ -76,8 +77,8 @@ func (f *Facts) steer(d *appsv1.Deployment, h *hold, t *timer) []Write {
 
 // liftOnceUnpinned resumes a Deployment when no route names its revisions. That goes for a revert
 // too: it replaces no pod, but nothing would hold back a restart that followed it.
-func (f *Facts) liftOnceUnpinned(d *appsv1.Deployment, h *hold, t *timer) []Write {
-	if largestOf(f.owned(d)) != nil && f.stillPinning(d.Name, t) != nil {
+func (f *Facts) liftOnceUnpinned(d *appsv1.Deployment, h *hold, waits *timer.Waits) []Write {
+	if largestOf(f.owned(d)) != nil && f.stillPinning(d.Name, waits) != nil {
 		return nil
 	}
 	return []Write{change(d, h.lift)}
