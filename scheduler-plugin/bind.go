@@ -4,7 +4,12 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/usc-scheduler/usc/internal/podspec"
+	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
 // maxBindings bounds the bindings in flight. The plugin places pods faster than an API server binds
@@ -12,36 +17,49 @@ import (
 // the bindings share with their Events and the watches.
 const maxBindings = 32
 
-// slotKey marks the state of a pod that holds one of those slots.
-const slotKey = Name + "/slot"
+// bindingKey holds the Binding of a pod that has a context.
+const bindingKey = Name + "/binding"
 
-// Bind waits for a slot, and leaves the binding to the next plugin.
-func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, _ *corev1.Pod, _ string) *fwk.Status {
-	if c := cycleOf(state); c != nil {
-		select {
-		case p.bindings <- struct{}{}:
-			state.Write(slotKey, c)
-		case <-ctx.Done():
-			return fwk.AsStatus(ctx.Err())
-		}
+type binding struct{ corev1.Binding }
+
+func (b *binding) Clone() fwk.StateData { return b }
+
+// Reserve prepares a Binding that also registers the pod, which saves the controller a write.
+func (p *Plugin) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
+	resolved := ContextOf(state)
+	if resolved == nil {
+		return nil
 	}
-	return fwk.NewStatus(fwk.Skip)
-}
-
-// PostBind frees the pod's slot.
-func (p *Plugin) PostBind(_ context.Context, state fwk.CycleState, _ *corev1.Pod, _ string) {
-	if _, err := state.Read(slotKey); err == nil {
-		state.Delete(slotKey)
-		<-p.bindings
+	node, err := p.handle.SnapshotSharedLister().NodeInfos().Get(nodeName)
+	if err != nil {
+		return fwk.AsStatus(err)
 	}
-}
-
-// Reserve does nothing. The framework has no Unreserve without it.
-func (p *Plugin) Reserve(context.Context, fwk.CycleState, *corev1.Pod, string) *fwk.Status {
+	b := &binding{}
+	b.Namespace, b.Name, b.UID, b.Target = pod.Namespace, pod.Name, pod.UID, corev1.ObjectReference{Kind: "Node", Name: nodeName}
+	b.Labels, b.Annotations = podspec.Registration(pod, nodeName, node.Node().Labels, resolved, p.aliases)
+	state.Write(bindingKey, b)
 	return nil
 }
 
-// Unreserve frees the slot of a binding that failed.
-func (p *Plugin) Unreserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) {
-	p.PostBind(ctx, state, pod, node)
+// Unreserve has nothing to undo.
+func (p *Plugin) Unreserve(context.Context, fwk.CycleState, *corev1.Pod, string) {}
+
+// Bind binds a pod that has a context, once there is a slot.
+func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
+	data, _ := state.Read(bindingKey)
+	b, ok := data.(*binding)
+	if !ok {
+		return fwk.NewStatus(fwk.Skip)
+	}
+	select {
+	case p.bindings <- struct{}{}:
+		defer func() { <-p.bindings }()
+	case <-ctx.Done():
+		return fwk.AsStatus(ctx.Err())
+	}
+	if err := p.handle.ClientSet().CoreV1().Pods(pod.Namespace).Bind(ctx, &b.Binding, metav1.CreateOptions{}); err != nil {
+		return fwk.AsStatus(err)
+	}
+	klog.FromContext(ctx).Info("Placed a pod", "pod", klog.KObj(pod), "node", nodeName, "trace-id", tracing.Of(b).ID())
+	return nil
 }

@@ -33,6 +33,7 @@ type Plugin struct {
 	handle   handle
 	contexts *Contexts
 	cluster  *cluster
+	aliases  constraint.Aliases
 	bindings chan struct{}
 }
 
@@ -44,7 +45,6 @@ var (
 	_ fwk.ScorePlugin       = (*Plugin)(nil)
 	_ fwk.ReservePlugin     = (*Plugin)(nil)
 	_ fwk.BindPlugin        = (*Plugin)(nil)
-	_ fwk.PostBindPlugin    = (*Plugin)(nil)
 	_ fwk.EnqueueExtensions = (*Plugin)(nil)
 	_ fwk.SignPlugin        = (*Plugin)(nil)
 )
@@ -66,7 +66,7 @@ func Factory(contexts *Contexts) func(context.Context, runtime.Object, fwk.Handl
 		if err := contexts.connect(ctx, h, args.LabelAliases); err != nil {
 			return nil, err
 		}
-		return &Plugin{handle: h, contexts: contexts, cluster: newCluster(contexts, args.GPUResource), bindings: make(chan struct{}, maxBindings)}, nil
+		return &Plugin{handle: h, contexts: contexts, cluster: newCluster(contexts, args.GPUResource), aliases: args.LabelAliases, bindings: make(chan struct{}, maxBindings)}, nil
 	}
 }
 

@@ -1,12 +1,10 @@
 package placement
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,17 +21,16 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/capacity"
-	"github.com/usc-scheduler/usc/internal/constraint"
 	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/podspec"
 	"github.com/usc-scheduler/usc/internal/resolve"
 	"github.com/usc-scheduler/usc/internal/tracing"
-	"github.com/usc-scheduler/usc/internal/units"
 )
 
 // A pod's top-up weight waits for its label, so the pods of a burst are registered side by side.
 const registrars = 16
 
-// registrar stamps each bound pod with what its node gives it.
+// registrar stamps each bound pod with what its node gives it, where its Binding didn't or that has changed.
 type registrar struct {
 	client   client.Client
 	cache    client.Reader
@@ -90,25 +87,15 @@ func (r *registrar) Reconcile(ctx context.Context, pod *corev1.Pod) (ctrl.Result
 
 // stamp returns the labels and annotations that a pod should have.
 func (r *registrar) stamp(pod *corev1.Pod, node map[string]string, sc *v1alpha1.SchedulingContext, resolved *resolve.Resolved) *corev1.Pod {
-	stamped := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
-		Labels: maps.Clone(pod.Labels),
-		Annotations: labels.Merge(pod.Annotations, labels.Set{
-			v1alpha1.AnnotationNodeID:      cmp.Or(node[r.resolver.Aliases.Label(constraint.KeyNodeID)], pod.Spec.NodeName),
-			v1alpha1.AnnotationTraceparent: string(cmp.Or(tracing.Of(pod), tracing.Derive(string(pod.UID)))),
-		}),
-	}}
+	givenLabels, givenAnnotations := podspec.Registration(pod, pod.Spec.NodeName, node, resolved, r.resolver.Aliases)
 	// Taking a pod out of a subset that a route still names could empty it.
 	old, err := capacity.ParseScore(pod.Labels[v1alpha1.LabelCapacityScore])
-	if err != nil || sc.Spec.Traffic == nil || slices.Contains(releasedScores(sc), old) {
-		stamped.Labels[v1alpha1.LabelCapacityScore] = strconv.Itoa(int(resolved.Capacity.Score(pod.Annotations, node)))
+	if err == nil && sc.Spec.Traffic != nil && !slices.Contains(releasedScores(sc), old) {
+		delete(givenLabels, v1alpha1.LabelCapacityScore)
 	}
-	delete(stamped.Labels, v1alpha1.LabelUnit)
-	if table := resolved.Units; table != nil {
-		if unit := table.OfNode(node); unit != units.None {
-			stamped.Labels[v1alpha1.LabelUnit] = table.Units[unit].Name
-		}
-	}
-	return stamped
+	kept := maps.Clone(pod.Labels)
+	delete(kept, v1alpha1.LabelUnit)
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: labels.Merge(kept, givenLabels), Annotations: labels.Merge(pod.Annotations, givenAnnotations)}}
 }
 
 func releasedScores(sc *v1alpha1.SchedulingContext) []int32 {

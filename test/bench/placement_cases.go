@@ -38,8 +38,6 @@ type speedCase struct {
 	pools int
 	// owned pods belong to Deployments, pick their pool by a regex and follow a UnitMap.
 	owned bool
-	// registered leaves usc-controller running, so that its labelling of each bound pod is timed too.
-	registered bool
 }
 
 func (c speedCase) contextName(i int) string { return fmt.Sprint(c.name, "-", i%speedPools) }

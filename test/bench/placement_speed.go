@@ -68,8 +68,6 @@ func benchPlacementSpeed(b *B) []Figure {
 			Figure{Key: "pods_per_s_" + c.name, Value: usc},
 			Figure{Key: "speedup_" + c.name, Value: usc / stock, Target: AtLeast(c.target)})
 	}
-	selective.registered = true
-	figures = append(figures, Figure{Key: "pods_per_s_selective_registered", Value: r.rate(sandbox.Scheduler, selective, selective.joining)})
 	return append(figures, r.wakeUps()...)
 }
 
@@ -102,7 +100,8 @@ func (r *race) populate() {
 // rate returns the pods that a scheduler binds in a second, from its first to its last.
 func (r *race) rate(scheduler string, c speedCase, option func(int) harness.PodOption) float64 {
 	version := r.createPods(c, option)
-	if !c.registered {
+	// USC is timed with its controller at work on each bound pod. Its peers needn't share the machine with that.
+	if scheduler != sandbox.Scheduler {
 		r.Component(sandbox.Controller).Stop()
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Minute)

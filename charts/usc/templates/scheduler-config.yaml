@@ -20,7 +20,7 @@ profiles:
       preFilter: {enabled: [{name: USC}]}
       filter: {enabled: [{name: USC}]}
       postFilter: {enabled: [{name: USC}]}
-      # USCTopology makes a pod wait for others, which it must not do while holding one of USC's slots.
+      # USCTopology binds the pods that reserve a NUMA zone, and USC all others that have a context.
       bind: {enabled: [{name: USCTopology}, {name: USC}]}
     pluginConfig:
       - name: USC
