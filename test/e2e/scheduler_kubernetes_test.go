@@ -15,7 +15,8 @@ func TestPreemptionEvictsOnlyWithinTheContextsNodes(t *testing.T) {
 	wholeNode := harness.Requests(corev1.ResourceCPU, "32")
 	s.Node("test", harness.NodeLabel("env", "test"))
 	prod := s.Node("prod", harness.NodeLabel("env", "prod"))
-	s.Create(harness.Deployment("filler", 2, wholeNode))
+	// Another scheduler wouldn't honour the nomination, and could give the freed room to the victim's replacement.
+	s.Create(harness.Deployment("filler", 2, wholeNode, func(template *corev1.PodTemplateSpec) { template.Spec.SchedulerName = sandbox.Scheduler }))
 	s.waitReadyOn("filler", "prod:1 test:1")
 
 	s.Apply("{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $NS}, value: 1000}")
