@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -114,6 +115,22 @@ func (r *run) overdue() *corev1.Pod {
 			}
 		}
 		if r.reached(since.Add(r.deadline())) {
+			return pod
+		}
+	}
+	return r.overdueFailure()
+}
+
+// overdueFailure is for a candidate whose pods fail outright, as when kubelets refuse them. Each is
+// replaced at once, so none stays unready for long.
+func (r *run) overdueFailure() *corev1.Pod {
+	if r.Status.Stage != v1alpha1.StageScaling || r.allReady() || slices.ContainsFunc(r.pods, isUnschedulable) {
+		return nil
+	}
+	for i := range r.Pods {
+		pod := &r.Pods[i]
+		if pod.Status.Phase == corev1.PodFailed && isCandidate(r.release, pod) && !pod.CreationTimestamp.Time.Before(r.Status.Since.Truncate(time.Second)) &&
+			r.reached(pod.CreationTimestamp.Add(r.deadline())) {
 			return pod
 		}
 	}

@@ -175,6 +175,19 @@ func TestUnreadyCandidateIsRolledBackAtTheDeadlineEvenWhilePaused(t *testing.T) 
 	w.expect("after", w.outcome(), "RolledBack ProgressDeadlineExceeded map[v1:4] held=true")
 }
 
+func TestCandidateWhosePodsFailOutrightIsRolledBackAtTheDeadline(t *testing.T) {
+	w := newWorld(t, 2, half)
+	w.pay().Spec.ProgressDeadlineSeconds = new(int32(30))
+	w.unready["v2"] = true
+	w.ship("v2")
+	w.runUntil("a candidate pod exists", func() bool { return len(w.Pods) == 3 })
+	w.Pods[2].Status.Phase = corev1.PodFailed
+	w.run(25)
+	w.expect("before", string(w.last().Status.Phase), "Progressing")
+	w.run(25)
+	w.expect("after", w.last().Status.Reason, "ProgressDeadlineExceeded")
+}
+
 func TestPodWithoutANodeHasNoDeadline(t *testing.T) {
 	w := newWorld(t, 2, half)
 	w.unready["v2"] = true
