@@ -14,6 +14,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/podstate"
 	"github.com/usc-scheduler/usc/internal/resolve"
 	"github.com/usc-scheduler/usc/internal/revision"
 	"github.com/usc-scheduler/usc/internal/status"
@@ -76,7 +77,7 @@ func (r *reconciler) read(ctx context.Context, sc *v1alpha1.SchedulingContext) (
 	}
 	for i := range pods {
 		switch pod := &pods[i]; {
-		case !active(pod):
+		case !podstate.Active(pod):
 		case pod.Spec.NodeName == "":
 			f.waiting = append(f.waiting, pod)
 		default:

@@ -23,6 +23,7 @@ import (
 	"github.com/usc-scheduler/usc/internal/capacity"
 	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/podspec"
+	"github.com/usc-scheduler/usc/internal/podstate"
 	"github.com/usc-scheduler/usc/internal/resolve"
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
@@ -46,7 +47,7 @@ func (r *registrar) setup(mgr ctrl.Manager) error {
 		WithOptions(controller.Options{MaxConcurrentReconciles: registrars}).
 		For(&corev1.Pod{}, builder.WithPredicates(bound)).
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
-			return requestsFor(podsOn(ctx, r.cache, node))
+			return requestsFor(lookup.PodsOn(ctx, r.cache, node))
 		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&v1alpha1.SchedulingContext{}, handler.EnqueueRequestsFromMapFunc(r.podsOf),
 			builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, scoresReleased))).
@@ -57,7 +58,7 @@ func (r *registrar) setup(mgr ctrl.Manager) error {
 
 // Reconcile registers one pod, in one write.
 func (r *registrar) Reconcile(ctx context.Context, pod *corev1.Pod) (ctrl.Result, error) {
-	if pod.Spec.NodeName == "" || !active(pod) {
+	if pod.Spec.NodeName == "" || !podstate.Active(pod) {
 		return ctrl.Result{}, nil
 	}
 	sc, scErr := lookup.Optional[v1alpha1.SchedulingContext](ctx, r.cache, contextOf(pod))

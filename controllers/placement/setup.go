@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/status"
@@ -27,25 +26,11 @@ func Setup(mgr ctrl.Manager, c client.Client, writer status.Writer, resolver *lo
 	)
 }
 
-// active reports whether a pod runs or waits to.
-func active(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
-}
-
 // nodeLabels returns the cache's own labels of a node, and whether the node exists.
 func nodeLabels(ctx context.Context, cache client.Reader, name string) (map[string]string, bool, error) {
 	var node corev1.Node
 	err := cache.Get(ctx, client.ObjectKey{Name: name}, &node, client.UnsafeDisableDeepCopy)
 	return node.Labels, err == nil, client.IgnoreNotFound(err)
-}
-
-// podsOn returns the cache's own pods of a node, for event handlers.
-func podsOn(ctx context.Context, cache client.Reader, node client.Object) []corev1.Pod {
-	var pods corev1.PodList
-	if err := cache.List(ctx, &pods, client.MatchingFields{lookup.ByNode: node.GetName()}, client.UnsafeDisableDeepCopy); err != nil {
-		log.FromContext(ctx).Error(err, "Dropped an event", "node", node.GetName())
-	}
-	return pods.Items
 }
 
 // patchMetadata writes the labels and annotations of changed. It can't conflict with the kubelet's

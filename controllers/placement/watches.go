@@ -49,12 +49,7 @@ func (r *reconciler) setup(mgr ctrl.Manager) error {
 		For(&v1alpha1.SchedulingContext{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Pod{}, joined).
 		Watches(&appsv1.ReplicaSet{}, joined).
-		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) (requests []reconcile.Request) {
-			for _, pod := range podsOn(ctx, r.cache, node) {
-				requests = append(requests, reconcile.Request{NamespacedName: contextOf(&pod)})
-			}
-			return requests
-		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Watches(&corev1.Node{}, lookup.EnqueueHosted(r.cache), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&v1alpha1.ComputeProfile{}, lookup.EnqueueNaming(r.cache, lookup.ByProfile)).
 		Watches(&v1alpha1.UnitMap{}, lookup.EnqueueNaming(r.cache, lookup.ByUnitMap), builder.WithPredicates(unitsChanged)).
 		Complete(reconcile.AsReconciler(r.client, r))

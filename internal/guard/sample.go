@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/podstate"
 	"github.com/usc-scheduler/usc/internal/verdict"
 )
 
@@ -114,9 +115,7 @@ func (s *sample) unreadable(now time.Time) string {
 // serving returns the pods that get calls.
 func serving(pods []*corev1.Pod) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
-		return pod.Status.PodIP == "" || pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
+		return pod.Status.PodIP == "" || !podstate.Ready(pod)
 	})
 }
 

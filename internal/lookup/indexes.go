@@ -130,16 +130,20 @@ func EnqueueJoined() handler.EventHandler {
 	})
 }
 
+// PodsOn returns the cache's own pods of a node, for event handlers.
+func PodsOn(ctx context.Context, reader client.Reader, node client.Object) []corev1.Pod {
+	var pods corev1.PodList
+	if err := reader.List(ctx, &pods, client.MatchingFields{ByNode: node.GetName()}, client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Dropped an event", "node", node.GetName())
+	}
+	return pods.Items
+}
+
 // EnqueueHosted wakes the contexts that have pods on a changed node.
 func EnqueueHosted(reader client.Reader) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
-		var pods corev1.PodList
-		if err := reader.List(ctx, &pods, client.MatchingFields{ByNode: node.GetName()}, client.UnsafeDisableDeepCopy); err != nil {
-			log.FromContext(ctx).Error(err, "Dropped an event", "node", node.GetName())
-		}
-		requests := make([]reconcile.Request, len(pods.Items))
-		for i := range pods.Items {
-			requests[i].Namespace, requests[i].Name = pods.Items[i].Namespace, pods.Items[i].Labels[v1alpha1.LabelContext]
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) (requests []reconcile.Request) {
+		for _, pod := range PodsOn(ctx, reader, node) {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: pod.Namespace, Name: pod.Labels[v1alpha1.LabelContext]}})
 		}
 		return requests
 	})

@@ -249,16 +249,7 @@ func (m *model) checkCandidates(facts Facts, next *Plan) {
 		limit := float64(s.Permille) / 1000
 		if m.rolledBack[s.UID] || s.Mode == v1alpha1.SplitPinned {
 			limit = 0
-			for _, route := range next.Routes {
-				if route.Mirror != nil && slices.ContainsFunc(facts.Pods, func(pod Pod) bool { return s.claims(pod) && next.selects(route.Mirror.Subset, pod) }) {
-					m.Fatalf("%s still gets a mirror", s.UID)
-				}
-			}
-			for _, key := range someKeys {
-				if r := (request{values: map[v1alpha1.Source]string{userID: key, tester: "qa"}}); next.chance(r, facts.Pods, s.claims) > 0 {
-					m.Fatalf("%s still gets %v", s.UID, r)
-				}
-			}
+			m.checkClosed(facts, next, s)
 		}
 		if next.Memory.UnitMap == "" && !next.Status.Waiting {
 			limit = min(limit, carried(facts, s))
@@ -266,14 +257,30 @@ func (m *model) checkCandidates(facts Facts, next *Plan) {
 		if got := next.chance(request{read: true}, facts.Pods, s.claims); got > limit+1e-9 {
 			m.Fatalf("%s gets %f of %f by %+v", s.UID, got, limit, next.route(request{read: true}))
 		}
-		for _, key := range someKeys {
-			if s.Key == nil || limit == 1 || len(next.Memory.Stable) == 0 {
-				break
-			}
-			r := request{read: true, values: map[v1alpha1.Source]string{userID: key, s.Key.Source: key}}
-			if got := next.chance(r, facts.Pods, s.claims); got > 1e-9 && got < 1-1e-9 {
-				m.Fatalf("%v changes version between calls by %+v", r, next.route(r))
-			}
+		if s.Key != nil && limit < 1 && len(next.Memory.Stable) > 0 {
+			m.checkSticky(facts, next, s)
+		}
+	}
+}
+
+func (m *model) checkClosed(facts Facts, next *Plan, s Split) {
+	for _, route := range next.Routes {
+		if route.Mirror != nil && slices.ContainsFunc(facts.Pods, func(pod Pod) bool { return s.claims(pod) && next.selects(route.Mirror.Subset, pod) }) {
+			m.Fatalf("%s still gets a mirror", s.UID)
+		}
+	}
+	for _, key := range someKeys {
+		if r := (request{values: map[v1alpha1.Source]string{userID: key, tester: "qa"}}); next.chance(r, facts.Pods, s.claims) > 0 {
+			m.Fatalf("%s still gets %v", s.UID, r)
+		}
+	}
+}
+
+func (m *model) checkSticky(facts Facts, next *Plan, s Split) {
+	for _, key := range someKeys {
+		r := request{read: true, values: map[v1alpha1.Source]string{userID: key, s.Key.Source: key}}
+		if got := next.chance(r, facts.Pods, s.claims); got > 1e-9 && got < 1-1e-9 {
+			m.Fatalf("%v changes version between calls by %+v", r, next.route(r))
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/podstate"
 )
 
 const maxRemembered = 64
@@ -28,9 +29,9 @@ func (n Namer) Remember(pods []corev1.Pod, before []v1alpha1.LiveRevision, wante
 	present, serving := map[v1alpha1.LiveRevision]bool{}, map[string]bool{}
 	for i := range pods {
 		pod := &pods[i]
-		if revision, ok := n.Of(pod); ok && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+		if revision, ok := n.Of(pod); ok && podstate.Active(pod) {
 			present[revision] = true
-			serving[revision.Workload] = serving[revision.Workload] || slices.ContainsFunc(pod.Status.Conditions, isReady)
+			serving[revision.Workload] = serving[revision.Workload] || podstate.Ready(pod)
 		}
 	}
 	live := slices.SortedFunc(maps.Keys(present), func(a, b v1alpha1.LiveRevision) int {
@@ -51,8 +52,4 @@ func transience(revision v1alpha1.LiveRevision) int {
 		return 0
 	}
 	return 1
-}
-
-func isReady(condition corev1.PodCondition) bool {
-	return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
 }

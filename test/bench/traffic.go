@@ -3,11 +3,11 @@ package main
 import (
 	"fmt"
 	"math"
-	"os"
 	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usc-scheduler/usc/test/harness"
 	"github.com/usc-scheduler/usc/test/sandbox"
@@ -18,20 +18,17 @@ func init() { register("traffic", benchTraffic) }
 
 const trafficRate = 500
 
-// benchTraffic runs USC on its defaults. PART runs one part alone.
+// benchTraffic runs USC on its defaults, each part on a sandbox of its own.
 func benchTraffic(b *B) []Figure {
-	s := b.Sandbox(sandbox.Options{})
-	var figures []Figure
-	for _, part := range []struct {
-		name string
-		run  func(*harness.Env) []Figure
-	}{{"scaleout", scaleOutLatency}, {"skew", unitSkew}, {"rounds", scalingRounds}, {"urgent", urgentLatency}} {
-		if only := os.Getenv("PART"); only == "" || only == part.name {
-			b.Logf("Measuring %s", part.name)
-			figures = append(figures, part.run(harness.NewNamed(b, s, part.name))...)
+	parts := map[string]func(*B) []Figure{}
+	for name, run := range map[string]func(*harness.Env) []Figure{"scaleout": scaleOutLatency, "skew": unitSkew, "rounds": scalingRounds, "urgent": urgentLatency} {
+		parts[name] = func(b *B) []Figure {
+			s := b.Sandbox(sandbox.Options{})
+			defer s.Close()
+			return run(&harness.Env{Sandbox: s, T: b, Namespace: metav1.NamespaceDefault})
 		}
 	}
-	return figures
+	return runParts(b, parts)
 }
 
 // scoredNodes makes a node for each score, named by it, and a profile that gives its pods that score.
