@@ -29,8 +29,10 @@ const (
 	// AnnotationPCIeDetected on a Node holds what usc-topology found. AnnotationPCIeBandwidth overrides it.
 	AnnotationPCIeDetected = "usc.io/pcie-bandwidth-detected"
 	// AnnotationNUMAZones lists the NUMA zones that a pod's kubelet was expected to choose from.
+	// Where its containers differ, each has a list, and semicolons part them.
 	AnnotationNUMAZones = "usc.io/numa-zones"
-	// AnnotationNUMAReport names the last NodeResourceTopology from before a pod was bound.
+	// AnnotationNUMAReport names the last NodeResourceTopology from before a pod was bound, and says
+	// whether pods accounted for all that it had in use.
 	AnnotationNUMAReport = "usc.io/numa-report"
 	// AnnotationPCIeReserved holds the bytes a second that a pod has reserved.
 	AnnotationPCIeReserved = "usc.io/pcie-reserved"

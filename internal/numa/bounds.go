@@ -14,6 +14,13 @@ func only(zone int) zoneSet { return 1 << zone }
 func (s zoneSet) size() int                 { return bits.OnesCount32(uint32(s)) }
 func (s zoneSet) covers(other zoneSet) bool { return s&other == other }
 
+func union(sets []zoneSet) (all zoneSet) {
+	for _, set := range sets {
+		all |= set
+	}
+	return all
+}
+
 func (s zoneSet) each() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for rest := uint32(s); rest != 0 && yield(bits.TrailingZeros32(rest)); rest &= rest - 1 {
@@ -90,6 +97,8 @@ func (g grid) update(next func(r, z int, cell span) span) {
 // that memory spanning them closes to other pods.
 type usage struct {
 	shown, hidden grid
+	// places holds the zones that each container may have been aligned on, if that was predicted.
+	places []zoneSet
 	// ways holds the outcomes that these bounds cover, if there are several, for a report to choose among.
 	ways []usage
 }
@@ -104,10 +113,13 @@ func either(ways []usage) usage {
 	cover := func(by grid) func(r, z int, cell span) span {
 		return func(r, z int, cell span) span { return span{min(cell.lo, by[r][z].lo), max(cell.hi, by[r][z].hi)} }
 	}
-	u := usage{shown: ways[0].shown.clone(), hidden: ways[0].hidden.clone(), ways: ways}
+	u := usage{shown: ways[0].shown.clone(), hidden: ways[0].hidden.clone(), places: slices.Clone(ways[0].places), ways: ways}
 	for _, way := range ways[1:] {
 		u.shown.update(cover(way.shown))
 		u.hidden.update(cover(way.hidden))
+		for i, zones := range way.places {
+			u.places[i] |= zones
+		}
 	}
 	return u
 }

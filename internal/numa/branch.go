@@ -9,6 +9,8 @@ type branch struct {
 	free  grid
 	shown grid
 	pools []pool
+	// places holds the zones of each container.
+	places []zoneSet
 	// narrow and wide are the zones where the pod has memory from one zone, and from several.
 	narrow, wide zoneSet
 }
@@ -36,7 +38,7 @@ func (r *Report) newBranch(free grid) branch {
 }
 
 func (b branch) clone() branch {
-	b.shown, b.pools = b.shown.clone(), slices.Clone(b.pools)
+	b.shown, b.pools, b.places = b.shown.clone(), slices.Clone(b.pools), slices.Clone(b.places)
 	return b
 }
 
@@ -88,6 +90,7 @@ func (b *branch) allows(r int, zones zoneSet) (may, sure bool) {
 
 // give allocates a container in zones.
 func (b *branch) give(s step, zones zoneSet) {
+	b.places = append(b.places, zones)
 	for r, amount := range s.amounts {
 		if amount == 0 {
 			continue
@@ -148,7 +151,7 @@ func (b *branch) spread(r int, amount int64, zones zoneSet) {
 }
 
 func (b *branch) usage() usage {
-	u := usage{shown: b.shown, hidden: b.report.newGrid()}
+	u := usage{shown: b.shown, hidden: b.report.newGrid(), places: b.places}
 	for _, p := range b.pools {
 		left := span{p.amount, p.amount + p.strays()}
 		if p.zones.size() > 1 {

@@ -183,7 +183,7 @@ func (n *Node) forgetWrongZones(resources []int) []cut {
 	}
 	for _, pod := range n.records {
 		if n.inCut(pod, current) {
-			pod.usage = n.report.somewhere(pod.needs, n.report.allZones())
+			pod.usage = n.report.anywhere(pod.needs)
 		}
 	}
 	return n.matching([][]cut{{current}}, resources)

@@ -25,6 +25,8 @@ type Node struct {
 	steady []int64
 	// blind is true if the report is older than the Node, and so may count pods that left unseen.
 	blind bool
+	// vouched is true if an earlier scheduler found that the report counts nothing but pods.
+	vouched bool
 	// cached is the room that the next reservation will find, or nil.
 	cached *room
 }
@@ -68,7 +70,7 @@ func (n *Node) Update(report *Report, now time.Time) bool {
 			n.steady[r] = foreign.hi
 		}
 	}
-	n.report, n.blind = report, false
+	n.report, n.blind, n.vouched = report, false, false
 	n.explain(now)
 	return true
 }
@@ -106,17 +108,19 @@ func (n *Node) recordOf(pod *corev1.Pod, now time.Time) *record {
 	if pod.DeletionTimestamp != nil {
 		r.told = r.from
 	}
-	zones := n.report.allZones()
+	var places string
 	// Admission removes these annotations from the pods of contexts, so only the scheduler set them.
 	if _, joined := pod.Labels[v1alpha1.LabelContext]; joined {
-		r.after = pod.Annotations[v1alpha1.AnnotationNUMAReport]
+		var explained bool
+		r.after, explained = strings.CutSuffix(pod.Annotations[v1alpha1.AnnotationNUMAReport], explainedSuffix)
+		n.vouched = n.vouched || explained && r.after == n.report.version
 		r.bandwidth, _ = parseRate(pod.Annotations[v1alpha1.AnnotationPCIeReserved]) // Without one it is 0.
-		zones = n.report.parseZones(pod.Annotations[v1alpha1.AnnotationNUMAZones])
+		places = pod.Annotations[v1alpha1.AnnotationNUMAZones]
 	}
 	if len(r.steps) == 0 && r.bandwidth == 0 {
 		return nil
 	}
-	r.usage = n.report.somewhere(r.needs, zones)
+	r.usage = n.report.somewhere(r.needs, n.report.parsePlaces(places, len(r.steps)))
 	return r
 }
 
@@ -137,7 +141,8 @@ func (n *Node) Remove(uid types.UID, now time.Time) bool {
 // pod come or go either before them or after.
 func (n *Node) disturb(by *record, leaves bool) {
 	for _, r := range n.records {
-		if r.found == nil || r == by {
+		// A kubelet admits a pod before it acts on a graceful deletion that came later.
+		if r.found == nil || r == by || leaves && by.leaving() && r.observed {
 			continue
 		}
 		r.found.update(func(i, z int, free span) span {
@@ -155,6 +160,29 @@ func (n *Node) find(uid types.UID) *record {
 		return n.records[i]
 	}
 	return nil
+}
+
+// formatPlaces gives the zones of each container, as in "0;1;0,1", or just once if they are the same.
+func (r *Report) formatPlaces(u usage) string {
+	if !slices.ContainsFunc(u.places, func(zones zoneSet) bool { return zones != u.places[0] }) {
+		return r.formatZones(u.zones())
+	}
+	var words []string
+	for _, zones := range u.places {
+		words = append(words, r.formatZones(zones))
+	}
+	return strings.Join(words, ";")
+}
+
+// parsePlaces allows every container all the named zones, unless the text has a part for each.
+func (r *Report) parsePlaces(text string, containers int) (places []zoneSet) {
+	for word := range strings.SplitSeq(text, ";") {
+		places = append(places, r.parseZones(word))
+	}
+	if len(places) != containers {
+		return slices.Repeat([]zoneSet{union(places)}, containers)
+	}
+	return places
 }
 
 func (r *Report) formatZones(zones zoneSet) string {

@@ -217,6 +217,88 @@ func TestPodsAreBoundToANodeOneAtATime(t *testing.T) {
 	}
 }
 
+func (s *scene) terminate(pod *corev1.Pod) {
+	pod.DeletionTimestamp = &metav1.Time{Time: s.now}
+	s.Observe(pod, s.now)
+}
+
+func TestPodWaitsBrieflyForATerminatingOneThatDecidesItsZone(t *testing.T) {
+	for name, c := range map[string]struct {
+		leaving int64
+		later   time.Duration
+		gone    bool
+		want    time.Duration
+	}{
+		"its zone depends on it": {leaving: 3, want: leaveWait},
+		"it fits beside it":      {leaving: 1},
+		"it has gone":            {leaving: 3, gone: true},
+		"it takes long":          {leaving: 3, later: leaveWait},
+	} {
+		s := newScene(t, topologyWith(4, 4))
+		s.terminate(s.place("old", c.leaving))
+		s.Reserve(claimOf(gpuPod("new", 2)), s.now)
+		if c.gone {
+			s.Remove("old", s.now)
+		}
+		if wait := s.Wait("new", s.now.Add(c.later)); wait != c.want {
+			t.Errorf("%s: the pod waits %s, want %s", name, wait, c.want)
+		}
+	}
+}
+
+func TestTerminationsInARowDoNotHoldUpAPodForGood(t *testing.T) {
+	s := newScene(t, topologyWith(4, 4))
+	old := s.place("old", 3)
+	s.Reserve(claimOf(gpuPod("new", 2)), s.now)
+	s.now = s.now.Add(maxLeaveWait)
+	s.terminate(old)
+	if wait := s.Wait("new", s.now); wait != 0 {
+		t.Errorf("the pod waits %s more", wait)
+	}
+}
+
+func TestDeletionLeavesAZoneOpenOnlyIfItMayPrecedeTheBinding(t *testing.T) {
+	for seenBound, want := range map[bool]string{true: "[4 1] [4 1]", false: "[1 1] [4 4]"} {
+		s := newScene(t, topologyWith(4, 4))
+		a, b := s.place("a", 4), gpuPod("b", 3)
+		if s.commit(b); seenBound {
+			s.Observe(b, s.now)
+		}
+		s.terminate(a)
+		s.admit(b)
+		s.Remove("a", s.tick())
+		s.wantFree(want)
+	}
+}
+
+func TestRestartKeepsTheZoneOfEachContainer(t *testing.T) {
+	s := newScene(t, topologyWith(4, 4))
+	pod := gpuPod("a", 3)
+	pod.Spec.Containers = append(pod.Spec.Containers, gpuPod("", 2).Spec.Containers...)
+	s.commit(pod)
+	for zones, want := range map[string]string{
+		pod.Annotations[v1alpha1.AnnotationNUMAZones]: "[1 2] [1 2]",
+		"0;1;1": "[1 1] [2 2]", "0;7": "[1 2] [1 2]", ";": "[1 1] [2 2]",
+	} {
+		pod.Annotations[v1alpha1.AnnotationNUMAZones] = zones
+		s.Node = NewNode(s.parse(), s.now)
+		s.admit(pod)
+		s.wantFree(want)
+	}
+}
+
+func TestRestartFreesWhatLeftUnseenButNotWhatNoPodExplained(t *testing.T) {
+	for foreign, want := range map[int64]string{0: "[4 3] [4 3]", 1: "[0 3] [4 3]"} {
+		s := newScene(t, topologyWith(4-foreign, 4))
+		s.place("left", 4-foreign)
+		s.publish(0, 4)
+		stays, report := s.place("stays", 1), s.parse()
+		s.Node = NewNode(report, s.tick())
+		s.Observe(stays, s.now)
+		s.wantFree(want)
+	}
+}
+
 func TestSilentKubeletHoldsUpTheNextPodOnlyBriefly(t *testing.T) {
 	s := newScene(t, topologyWith(4, 4))
 	a := gpuPod("a", 1)

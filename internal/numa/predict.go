@@ -90,8 +90,8 @@ func (b *branch) choices(amounts []int64) (choices []zoneSet, verdict certainty)
 	return choices, verdict
 }
 
-// enumerate finds every way in which an admitted pod may lie within zones. It returns false if there are too many.
-func (p *prediction) enumerate(b branch, steps []step, zones zoneSet) bool {
+// enumerate finds every way in which an admitted pod may lie within places. It returns false if there are too many.
+func (p *prediction) enumerate(b branch, steps []step, places []zoneSet) bool {
 	if len(steps) == 0 {
 		p.ways = append(p.ways, b.usage())
 		return true
@@ -99,14 +99,14 @@ func (p *prediction) enumerate(b branch, steps []step, zones zoneSet) bool {
 	amounts, together := p.next(b.report, steps)
 	choices, _ := b.choices(amounts)
 	for _, choice := range choices {
-		if !zones.covers(choice) {
+		if !places[0].covers(choice) {
 			continue
 		}
 		next := b.clone()
 		for _, s := range steps[:together] {
 			next.give(s, choice)
 		}
-		if p.budget--; p.budget < 0 || !p.enumerate(next, steps[together:], zones) {
+		if p.budget--; p.budget < 0 || !p.enumerate(next, steps[together:], places[together:]) {
 			return false
 		}
 	}
@@ -123,22 +123,28 @@ func (r *Report) alignsAll(n needs) bool {
 	return r.strict() && bound
 }
 
-// somewhere bounds the usage of a pod of which only the possible zones are known.
-func (r *Report) somewhere(n needs, zones zoneSet) usage {
+// anywhere bounds the usage of a pod whose zones aren't known.
+func (r *Report) anywhere(n needs) usage {
+	return r.somewhere(n, slices.Repeat([]zoneSet{r.allZones()}, len(n.steps)))
+}
+
+// somewhere bounds the usage of a pod of which only each container's possible zones are known.
+func (r *Report) somewhere(n needs, places []zoneSet) usage {
 	unknown := r.newGrid()
 	unknown.update(func(i, z int, _ span) span { return span{0, r.resources[i].capacity[z]} })
 	b := r.newBranch(unknown)
-	if zones.size() == 1 {
-		for _, s := range n.steps {
-			b.give(s, zones)
+	if !slices.ContainsFunc(places, func(zones zoneSet) bool { return zones.size() > 1 }) {
+		for i, s := range n.steps {
+			b.give(s, places[i])
 		}
 		return b.usage()
 	}
-	if p := (prediction{needs: n, budget: maxBranches}); r.alignsAll(n) && p.enumerate(b, n.steps, zones) && len(p.ways) > 0 {
+	if p := (prediction{needs: n, budget: maxBranches}); r.alignsAll(n) && p.enumerate(b, n.steps, places) && len(p.ways) > 0 {
 		return either(p.ways)
 	}
 
 	u := usage{shown: r.newGrid(), hidden: r.newGrid()}
+	zones := union(places)
 	for _, s := range n.steps {
 		part := u.shown
 		if s.transient {

@@ -73,7 +73,10 @@ func (n *Node) free(r, z int, gone []bool) span {
 		}
 	}
 	foreign = max(min(foreign, n.foreign[r].hi), 0)
-	if byPods.lo -= foreign; n.blind {
+	if !n.vouched {
+		byPods.lo -= foreign
+	}
+	if n.blind || n.vouched {
 		byReport.hi += foreign
 	}
 	lo, hi := max(byReport.lo, byPods.lo, 0), max(min(byReport.hi, byPods.hi), 0)

@@ -17,9 +17,16 @@ const (
 	admissionWait = 3 * time.Second
 	// queueWait is how long a reservation holds up later ones while it isn't ready to be bound.
 	queueWait = time.Second
+	// leaveWait is how long a terminating pod holds up one whose zone depends on whether it has gone,
+	// and maxLeaveWait how long several can, one after another.
+	leaveWait, maxLeaveWait = 3 * time.Second, 10 * time.Second
 	// bindingWait is how long a binding may go unseen. A broken watch can miss a pod's whole life.
 	bindingWait = time.Minute
 )
+
+// explainedSuffix follows the version of a report in which pods accounted for everything in use. It tells
+// a restarted scheduler that whatever it can't explain there was held by pods that have left.
+const explainedSuffix = "/explained"
 
 type reservation struct {
 	*Claim
@@ -70,6 +77,26 @@ func (n *Node) Wait(uid types.UID, now time.Time) (wait time.Duration) {
 			wait = max(wait, admissionWait)
 		}
 	}
+	if wait == 0 && position >= 0 {
+		return n.waitForLeavers(n.queue[position], now)
+	}
+	return wait
+}
+
+// waitForLeavers keeps a pod from being bound into doubt that is about to clear. Doubt about its zone
+// would pass to every later pod, and no report settles where its init containers ran.
+func (n *Node) waitForLeavers(next *reservation, now time.Time) (wait time.Duration) {
+	for _, pod := range n.records {
+		if pod.leaving() && !pod.gone() {
+			wait = max(wait, pod.told.Add(leaveWait).Sub(now))
+		}
+	}
+	if wait = min(wait, next.made.Add(maxLeaveWait).Sub(now)); wait <= 0 {
+		return 0
+	}
+	if u, _ := n.report.alignment(n.room(nil).free, n.report.needs(next.Demand)); len(u.ways) < 2 {
+		return 0
+	}
 	return wait
 }
 
@@ -89,8 +116,11 @@ func (n *Node) Commit(claim *Claim, annotations map[string]string, now time.Time
 	n.explain(now)
 
 	stamps := map[string]string{v1alpha1.AnnotationNUMAReport: n.report.version}
-	if zones := u.zones(); zones != 0 {
-		stamps[v1alpha1.AnnotationNUMAZones] = n.report.formatZones(zones)
+	if n.vouched || !slices.ContainsFunc(n.foreign, func(foreign span) bool { return foreign.hi > 0 }) {
+		stamps[v1alpha1.AnnotationNUMAReport] += explainedSuffix
+	}
+	if zones := n.report.formatPlaces(u); zones != "" {
+		stamps[v1alpha1.AnnotationNUMAZones] = zones
 	}
 	if claim.Bandwidth > 0 {
 		stamps[v1alpha1.AnnotationPCIeReserved] = resource.NewQuantity(claim.Bandwidth, resource.DecimalSI).String()

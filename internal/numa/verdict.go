@@ -67,7 +67,7 @@ func (n *Node) assume(left *room, claim *Claim) {
 // alignment is predict under any policy.
 func (r *Report) alignment(free grid, n needs) (usage, certainty) {
 	if len(r.zones) == 1 && !r.strict() {
-		return r.somewhere(n, r.allZones()), surely
+		return r.anywhere(n), surely
 	}
 	if r.policy == policyNone {
 		return usage{}, never
@@ -80,7 +80,7 @@ func (r *Report) outcome(free grid, n needs) usage {
 	if u, aligned := r.alignment(free, n); aligned == surely {
 		return u
 	}
-	return r.somewhere(n, r.allZones())
+	return r.anywhere(n)
 }
 
 func (r *Report) judge(left *room, claim *Claim, annotations map[string]string) (usage, Verdict) {
@@ -99,7 +99,7 @@ func (r *Report) judge(left *room, claim *Claim, annotations map[string]string) 
 	case r.strict() && aligned == perhaps:
 		return u, Verdict{Refusal: "node(s) had no NUMA zone that surely has room for the pod, by their last NodeResourceTopology"}
 	case aligned != surely:
-		u = r.somewhere(needs, r.allZones())
+		u = r.anywhere(needs)
 	}
 	if claim.Bandwidth > 0 {
 		if verdict := r.checkBandwidth(left, r.busZones(u), claim.Bandwidth, annotations); verdict.Refusal != "" {
