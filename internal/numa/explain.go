@@ -183,7 +183,7 @@ func (n *Node) forgetWrongZones(resources []int) []cut {
 	}
 	for _, pod := range n.records {
 		if n.inCut(pod, current) {
-			pod.usage = n.report.anywhere(pod.needs)
+			pod.usage, pod.strayed = n.report.anywhere(pod.needs), true
 		}
 	}
 	return n.matching([][]cut{{current}}, resources)

@@ -25,8 +25,9 @@ type Node struct {
 	steady []int64
 	// blind is true if the report is older than the Node, and so may count pods that left unseen.
 	blind bool
-	// vouched is true if an earlier scheduler found that the report counts nothing but pods.
-	vouched bool
+	// vouched is true if an earlier scheduler found that the report counts nothing but pods, and
+	// doubted if at any binding it couldn't say so.
+	vouched, doubted bool
 	// cached is the room that the next reservation will find, or nil.
 	cached *room
 }
@@ -46,6 +47,8 @@ type record struct {
 	listed []certainty
 
 	observed, admitted bool
+	// strayed is true if the pod may be in other zones than its annotation says.
+	strayed bool
 	// found bounds what the kubelet has free when it admits the pod. It is nil once it has, and for pods bound by others.
 	found grid
 }
@@ -70,7 +73,7 @@ func (n *Node) Update(report *Report, now time.Time) bool {
 			n.steady[r] = foreign.hi
 		}
 	}
-	n.report, n.blind, n.vouched = report, false, false
+	n.report, n.blind, n.vouched, n.doubted = report, false, false, false
 	n.explain(now)
 	return true
 }
@@ -113,7 +116,10 @@ func (n *Node) recordOf(pod *corev1.Pod, now time.Time) *record {
 	if _, joined := pod.Labels[v1alpha1.LabelContext]; joined {
 		var explained bool
 		r.after, explained = strings.CutSuffix(pod.Annotations[v1alpha1.AnnotationNUMAReport], explainedSuffix)
-		n.vouched = n.vouched || explained && r.after == n.report.version
+		if r.after == n.report.version {
+			n.doubted = n.doubted || !explained
+			n.vouched = !n.doubted
+		}
 		r.bandwidth, _ = parseRate(pod.Annotations[v1alpha1.AnnotationPCIeReserved]) // Without one it is 0.
 		places = pod.Annotations[v1alpha1.AnnotationNUMAZones]
 	}
@@ -151,7 +157,9 @@ func (n *Node) disturb(by *record, leaves bool) {
 			}
 			return free.minus(by.usage.held(i, z).orNothing())
 		})
+		before := r.usage.places
 		r.usage = n.report.outcome(r.found, r.needs)
+		r.strayed = r.strayed || !slices.Equal(before, r.usage.places)
 	}
 }
 

@@ -299,6 +299,23 @@ func TestRestartFreesWhatLeftUnseenButNotWhatNoPodExplained(t *testing.T) {
 	}
 }
 
+func TestRestartDoesNotRelyOnAZoneThatChangedAfterTheBinding(t *testing.T) {
+	s := newScene(t, topologyWith(4, 4))
+	s.place("a", 4)
+	moved := gpuPod("moved", 3)
+	s.commit(moved)
+	s.Remove("a", s.tick())
+	s.admit(moved)
+	s.publish(1, 4)
+	later, report := s.place("later", 1), s.parse()
+	s.Node = NewNode(report, s.tick())
+	s.Observe(moved, s.now)
+	s.Observe(later, s.now)
+	if least, _ := s.Free(gpu); least[0] != 0 {
+		t.Errorf("a full zone surely has %d GPUs free", least[0])
+	}
+}
+
 func TestSilentKubeletHoldsUpTheNextPodOnlyBriefly(t *testing.T) {
 	s := newScene(t, topologyWith(4, 4))
 	a := gpuPod("a", 1)

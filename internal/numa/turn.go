@@ -116,7 +116,7 @@ func (n *Node) Commit(claim *Claim, annotations map[string]string, now time.Time
 	n.explain(now)
 
 	stamps := map[string]string{v1alpha1.AnnotationNUMAReport: n.report.version}
-	if n.vouched || !slices.ContainsFunc(n.foreign, func(foreign span) bool { return foreign.hi > 0 }) {
+	if n.podsTellAll() {
 		stamps[v1alpha1.AnnotationNUMAReport] += explainedSuffix
 	}
 	if zones := n.report.formatPlaces(u); zones != "" {
@@ -126,6 +126,12 @@ func (n *Node) Commit(claim *Claim, annotations map[string]string, now time.Time
 		stamps[v1alpha1.AnnotationPCIeReserved] = resource.NewQuantity(claim.Bandwidth, resource.DecimalSI).String()
 	}
 	return stamps, verdict
+}
+
+// podsTellAll reports whether the pods' annotations alone give what each zone has in use.
+func (n *Node) podsTellAll() bool {
+	return !slices.ContainsFunc(n.records, func(r *record) bool { return r.strayed && !r.gone() }) &&
+		(n.vouched || !slices.ContainsFunc(n.foreign, func(foreign span) bool { return foreign.hi > 0 }))
 }
 
 func (n *Node) position(uid types.UID) int {
