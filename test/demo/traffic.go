@@ -60,6 +60,7 @@ func (s *story) scaleOut() {
 	s.say("The client goes from %d to %d calls a second.", calmRate, busyRate)
 	pods := s.waitForPods(scaledPods)
 	s.say("%s", s.kubectl("get", "events", "--field-selector=reason=SuccessfulRescale", "-o=custom-columns=AUTOSCALER:.message"))
+	s.Eventually("every pod answers", func() error { return harness.Equal(len(s.NextCalls(s.traffic, 100).ByPod()), scaledPods) })
 	s.Eventually("each pod's share follows its capacity", func() error {
 		table, fair := compareShares(pods, s.burst(shareCalls, load.Spec{}))
 		if !fair {

@@ -56,11 +56,12 @@ func TestReleaseResumesWhereverTheControllerIsKilled(t *testing.T) {
 		s.expect(slices.Contains(s.podsOf("v2"), pod) || !strings.HasPrefix(pod, name), "the tested pod %s is gone", pod)
 	}
 
-	// The abort is stored while nothing runs, and the controller dies again once the route is written.
+	// The abort is stored while nothing runs, and the controller goes again once the route is written.
 	s.Must(s.WaitForUSC(t.Context()))
 	s.setContext("traffic: {}, release: {" + oneApproval + "}")
 	name = s.ship("v3")
 	s.waitParked(name, 1)
+	parked := s.release(name).Status
 	s.killController()
 	s.act(name, v1alpha1.ActionAbort)
 	s.Eventually("the routes are closed", func() error {
@@ -68,8 +69,13 @@ func TestReleaseResumesWhereverTheControllerIsKilled(t *testing.T) {
 		s.Get("pay", sc)
 		return harness.Equal(len(sc.Status.Traffic.Splits) == 0 || sc.Status.Traffic.Splits[0].Closed, true)
 	})
-	s.killController()
+	// Putting the old status back leaves what a death between the two writes would.
+	s.Component(sandbox.Controller).Stop()
+	rewound := s.release(name)
+	rewound.Status = parked
+	s.Must(s.Client.Status().Update(t.Context(), rewound))
 	left := s.waitLeft("v3")
+	s.Must(s.Component(sandbox.Controller).Start())
 	s.waitDone(name, v1alpha1.PhaseRolledBack)
 	s.Consistently("the rollback stands", time.Second, func() error { return s.onlyAnswers("v2") })
 	s.expectNoneSince("v3", left)
