@@ -197,6 +197,12 @@ type GrayReleaseStatus struct {
 	// +optional
 	Evidence *Evidence `json:"evidence,omitempty"`
 
+	// Curve counts both versions' sampled calls through the release, oldest first. A long release has wider points.
+	// +kubebuilder:validation:MaxItems=90
+	// +listType=atomic
+	// +optional
+	Curve []CurvePoint `json:"curve,omitempty"`
+
 	// Passed lists the steps that the candidate has passed.
 	// +listType=atomic
 	// +optional

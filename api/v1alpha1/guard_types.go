@@ -174,6 +174,18 @@ type Evidence struct {
 	Stable CallCounts `json:"stable,omitzero"`
 }
 
+// CurvePoint counts the calls since the point before it.
+type CurvePoint struct {
+	// Time is the end of the point.
+	Time metav1.MicroTime `json:"time"`
+	// Candidate counts the calls to the sampled candidate pods.
+	// +optional
+	Candidate CallCounts `json:"candidate,omitzero"`
+	// Stable counts the calls to the sampled stable pods.
+	// +optional
+	Stable CallCounts `json:"stable,omitzero"`
+}
+
 // CallCounts counts the calls that one version answered.
 type CallCounts struct {
 	// Requests is the number of calls.

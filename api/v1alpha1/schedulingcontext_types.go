@@ -126,12 +126,50 @@ type PlacementStatus struct {
 	// Mismatched is the number of placed pods that no longer match a required constraint.
 	// +optional
 	Mismatched int32 `json:"mismatched,omitempty"`
+	// Refused is the number of pods that workloads want and that admission refuses.
+	// +optional
+	Refused int32 `json:"refused,omitempty"`
+	// Failures lists the required constraints that pods fail, with the most pods first.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=atomic
+	// +optional
+	Failures []ConstraintFailure `json:"failures,omitempty"`
 	// LiveRevisions may always heal and scale, whatever the pod constraints say now. A workload
 	// without pods keeps its last ones.
 	// +kubebuilder:validation:MaxItems=64
 	// +listType=atomic
 	// +optional
 	LiveRevisions []LiveRevision `json:"liveRevisions,omitempty"`
+}
+
+// ConstraintFailure is one required constraint, and the pods that fail it.
+type ConstraintFailure struct {
+	// Key is the constraint's key.
+	Key string `json:"key"`
+	// Constraint shows it, as in "region In [beijing, shanghai]".
+	Constraint string `json:"constraint"`
+	// Source is the object that states it, as KIND/NAME.
+	Source string `json:"source"`
+	// Field is its place in that object, such as spec.constraints[2].
+	Field string `json:"field"`
+	// Pods is the number of pods that fail it, whether they run or are refused.
+	Pods int32 `json:"pods"`
+	// Values lists the commonest values that fail it.
+	// +kubebuilder:validation:MaxItems=4
+	// +listType=atomic
+	// +optional
+	Values []OffendingValue `json:"values,omitempty"`
+}
+
+// OffendingValue is a label value that fails a constraint.
+type OffendingValue struct {
+	// Value is absent if the label is.
+	// +optional
+	Value *string `json:"value,omitempty"`
+	// Pods is the number of pods that have it, or whose nodes have it.
+	Pods int32 `json:"pods"`
+	// Workload is one workload of those pods, or a bare pod, as KIND/NAME.
+	Workload string `json:"workload"`
 }
 
 // LiveRevision is one pod template of one workload.
@@ -158,6 +196,12 @@ type TrafficStatus struct {
 	// +listMapKey=name
 	// +optional
 	Units []UnitCapacity `json:"units,omitempty"`
+
+	// Shares gives the part of the service's calls that the routes mean for each unit and version,
+	// if keys are spread evenly.
+	// +listType=atomic
+	// +optional
+	Shares []Share `json:"shares,omitempty"`
 
 	// UnitRevision is the UnitMap's status.routing.revision that the routes follow.
 	// +optional
@@ -187,6 +231,18 @@ type UnitCapacity struct {
 	ReadyPods int32 `json:"readyPods"`
 	// Capacity is the sum of their capacity scores.
 	Capacity int64 `json:"capacity"`
+}
+
+// Share is the planned part of a service's calls for one side of a release in one unit.
+type Share struct {
+	// Unit is empty without a UnitMap.
+	// +optional
+	Unit string `json:"unit,omitempty"`
+	// Release names the GrayRelease whose candidate gets the share. It is empty for the stable pods.
+	// +optional
+	Release string `json:"release,omitempty"`
+	// Permille is the share in tenths of a percent.
+	Permille int32 `json:"permille"`
 }
 
 // AppliedSplit is what the routes make of a GrayRelease's status.split.

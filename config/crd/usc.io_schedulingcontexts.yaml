@@ -571,6 +571,68 @@ spec:
               placement:
                 description: Placement counts the context's pods.
                 properties:
+                  failures:
+                    description: Failures lists the required constraints that pods
+                      fail, with the most pods first.
+                    items:
+                      description: ConstraintFailure is one required constraint, and
+                        the pods that fail it.
+                      properties:
+                        constraint:
+                          description: Constraint shows it, as in "region In [beijing,
+                            shanghai]".
+                          type: string
+                        field:
+                          description: Field is its place in that object, such as
+                            spec.constraints[2].
+                          type: string
+                        key:
+                          description: Key is the constraint's key.
+                          type: string
+                        pods:
+                          description: Pods is the number of pods that fail it, whether
+                            they run or are refused.
+                          format: int32
+                          type: integer
+                        source:
+                          description: Source is the object that states it, as KIND/NAME.
+                          type: string
+                        values:
+                          description: Values lists the commonest values that fail
+                            it.
+                          items:
+                            description: OffendingValue is a label value that fails
+                              a constraint.
+                            properties:
+                              pods:
+                                description: Pods is the number of pods that have
+                                  it, or whose nodes have it.
+                                format: int32
+                                type: integer
+                              value:
+                                description: Value is absent if the label is.
+                                type: string
+                              workload:
+                                description: Workload is one workload of those pods,
+                                  or a bare pod, as KIND/NAME.
+                                type: string
+                            required:
+                            - pods
+                            - workload
+                            type: object
+                          maxItems: 4
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - constraint
+                      - field
+                      - key
+                      - pods
+                      - source
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
                   liveRevisions:
                     description: |-
                       LiveRevisions may always heal and scale, whatever the pod constraints say now. A workload
@@ -599,6 +661,11 @@ spec:
                   pods:
                     description: Pods is the number of pods that have joined and haven't
                       finished.
+                    format: int32
+                    type: integer
+                  refused:
+                    description: Refused is the number of pods that workloads want
+                      and that admission refuses.
                     format: int32
                     type: integer
                   unplaced:
@@ -644,6 +711,30 @@ spec:
                       type: integer
                     type: array
                     x-kubernetes-list-type: set
+                  shares:
+                    description: |-
+                      Shares gives the part of the service's calls that the routes mean for each unit and version,
+                      if keys are spread evenly.
+                    items:
+                      description: Share is the planned part of a service's calls
+                        for one side of a release in one unit.
+                      properties:
+                        permille:
+                          description: Permille is the share in tenths of a percent.
+                          format: int32
+                          type: integer
+                        release:
+                          description: Release names the GrayRelease whose candidate
+                            gets the share. It is empty for the stable pods.
+                          type: string
+                        unit:
+                          description: Unit is empty without a UnitMap.
+                          type: string
+                      required:
+                      - permille
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
                   splits:
                     description: Splits lists the GrayRelease splits that the routes
                       enforce.

@@ -509,6 +509,54 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              curve:
+                description: Curve counts both versions' sampled calls through the
+                  release, oldest first. A long release has wider points.
+                items:
+                  description: CurvePoint counts the calls since the point before
+                    it.
+                  properties:
+                    candidate:
+                      description: Candidate counts the calls to the sampled candidate
+                        pods.
+                      properties:
+                        errors:
+                          description: Errors is how many of them failed.
+                          format: int64
+                          type: integer
+                        requests:
+                          description: Requests is the number of calls.
+                          format: int64
+                          type: integer
+                      required:
+                      - errors
+                      - requests
+                      type: object
+                    stable:
+                      description: Stable counts the calls to the sampled stable pods.
+                      properties:
+                        errors:
+                          description: Errors is how many of them failed.
+                          format: int64
+                          type: integer
+                        requests:
+                          description: Requests is the number of calls.
+                          format: int64
+                          type: integer
+                      required:
+                      - errors
+                      - requests
+                      type: object
+                    time:
+                      description: Time is the end of the point.
+                      format: date-time
+                      type: string
+                  required:
+                  - time
+                  type: object
+                maxItems: 90
+                type: array
+                x-kubernetes-list-type: atomic
               evidence:
                 description: Evidence is the guard's latest verdict.
                 properties:
