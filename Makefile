@@ -13,7 +13,7 @@ GENERATED := api config/crd config/rbac charts/usc/generated
 GO_TEST := go test -vet=off # lint runs vet
 
 .NOTPARALLEL: # Go already uses every core, and checks must not race with generate.
-.PHONY: test-prometheus help build generate check-generated tidy lint unit e2e test sandbox sandbox-down demo bench
+.PHONY: test-external help build generate check-generated tidy lint unit e2e test sandbox sandbox-down demo bench
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -49,8 +49,10 @@ unit: ## Run the tests that need no sandbox
 e2e: tools build ## Run the end-to-end tests; RUN=regex narrows them
 	$(GO_TEST) -count=1 -timeout=25m -parallel=$(PARALLEL) -run='$(value RUN)' $(if $(RUN)$(V),-v) -p=1 ./test/e2e/...
 
-test-prometheus: tools build ## Test the checks of releases against the `prometheus` on PATH
-	$(GO_TEST) -count=1 -tags=prometheus -run=Prometheus ./test/e2e
+# These are the tests with the tag `external`, whose names start with TestExternal.
+test-external: tools build ## Run the tests that need prometheus, promtool, jaeger or chromium on PATH; RUN=regex narrows them
+	$(GO_TEST) -count=1 -timeout=15m -parallel=$(PARALLEL) -tags=external -run='^TestExternal.*($(value RUN))' $(if $(RUN)$(V),-v) -p=1 \
+		$$(grep -rl --include='*_test.go' '^//go:build external' . | xargs -n1 dirname | sort -u)
 
 # Building comes first because lint reuses the compiled packages.
 test: tools build check-generated lint unit e2e ## Run every check

@@ -51,6 +51,14 @@ func (p Parent) ID() string {
 	return string(p[3:35])
 }
 
+// SpanID returns the id of the trace's root span.
+func (p Parent) SpanID() string {
+	if p == "" {
+		return ""
+	}
+	return string(p[36:52])
+}
+
 // Cite appends the trace-id to a message for people, unless it is there already.
 func (p Parent) Cite(message string) string {
 	if p == "" || strings.HasSuffix(message, p.ID()+")") {

@@ -38,7 +38,8 @@ type Span struct {
 type Trace struct {
 	ID    string `json:"id"`
 	Spans []Span `json:"spans"`
-	// Dropped counts the spans past the limit of one trace.
+	// Dropped counts the spans past the limits of one trace. They are folded into one span for each
+	// step, which has the attributes "folded" and "slowest".
 	Dropped int `json:"dropped,omitempty"`
 }
 

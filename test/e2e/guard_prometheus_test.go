@@ -1,4 +1,4 @@
-//go:build prometheus
+//go:build external
 
 package e2e
 
@@ -19,7 +19,7 @@ func withCheck(query, bounds string) string {
 	return fmt.Sprintf("%s, steps: [{weight: 50}], checks: [{name: calls, query: '%s', %s, interval: 1s}]", lenientGuard, query, bounds)
 }
 
-func TestChecksAskARealPrometheus(t *testing.T) {
+func TestExternalChecksAskARealPrometheus(t *testing.T) {
 	const candidateRate = `sum(rate(istio_requests_total{destination_workload_namespace="$namespace",destination_service_name="$service",pod=~"$candidate"}[5s]))`
 	e := parallel(t)
 	address, err := url.Parse(e.Prometheus())
