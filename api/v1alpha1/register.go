@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the usc.io API: SchedulingContext, UnitMap, ComputeProfile and GrayRelease.
+// Package v1alpha1 holds the usc.io API: SchedulingContext, UnitMap, ComputeProfile, GrayRelease and EdgeSite.
 //
 // +kubebuilder:object:generate=true
 // +groupName=usc.io
@@ -13,13 +13,14 @@ import (
 // GroupVersion is the API group and version of every kind in this package.
 var GroupVersion = schema.GroupVersion{Group: "usc.io", Version: "v1alpha1"}
 
-// AddToScheme registers the four kinds.
+// AddToScheme registers every kind.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&SchedulingContext{}, &SchedulingContextList{},
 		&UnitMap{}, &UnitMapList{},
 		&ComputeProfile{}, &ComputeProfileList{},
 		&GrayRelease{}, &GrayReleaseList{},
+		&EdgeSite{}, &EdgeSiteList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
