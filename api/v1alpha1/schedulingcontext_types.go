@@ -126,9 +126,13 @@ type PlacementStatus struct {
 	// Mismatched is the number of placed pods that no longer match a required constraint.
 	// +optional
 	Mismatched int32 `json:"mismatched,omitempty"`
-	// Refused is the number of pods that workloads want and that admission refuses.
+	// Refused is the number of pods that workloads want and that admission refuses, with those of a
+	// release that is refused for a constraint.
 	// +optional
 	Refused int32 `json:"refused,omitempty"`
+	// Failing is the number of pods, existing or refused, that fail at least one required constraint.
+	// +optional
+	Failing int32 `json:"failing,omitempty"`
 	// Failures lists the required constraints that pods fail, with the most pods first.
 	// +kubebuilder:validation:MaxItems=8
 	// +listType=atomic
@@ -152,8 +156,17 @@ type ConstraintFailure struct {
 	Source string `json:"source"`
 	// Field is its place in that object, such as spec.constraints[2].
 	Field string `json:"field"`
-	// Pods is the number of pods that fail it, whether they run or are refused.
+	// Scope says whose label it reads.
+	// +optional
+	Scope Scope `json:"scope,omitempty"`
+	// Pods is the number of pods that fail it, whether they run, wait or are refused.
 	Pods int32 `json:"pods"`
+	// Refused is the number of those that don't exist, as admission refuses them or their release is refused.
+	// +optional
+	Refused int32 `json:"refused,omitempty"`
+	// Unplaced is the number of those that wait because it leaves them no node. They have no value here.
+	// +optional
+	Unplaced int32 `json:"unplaced,omitempty"`
 	// Values lists the commonest values that fail it.
 	// +kubebuilder:validation:MaxItems=4
 	// +listType=atomic

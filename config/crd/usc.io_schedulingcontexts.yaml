@@ -571,6 +571,11 @@ spec:
               placement:
                 description: Placement counts the context's pods.
                 properties:
+                  failing:
+                    description: Failing is the number of pods, existing or refused,
+                      that fail at least one required constraint.
+                    format: int32
+                    type: integer
                   failures:
                     description: Failures lists the required constraints that pods
                       fail, with the most pods first.
@@ -591,12 +596,28 @@ spec:
                           type: string
                         pods:
                           description: Pods is the number of pods that fail it, whether
-                            they run or are refused.
+                            they run, wait or are refused.
                           format: int32
                           type: integer
+                        refused:
+                          description: Refused is the number of those that don't exist,
+                            as admission refuses them or their release is refused.
+                          format: int32
+                          type: integer
+                        scope:
+                          description: Scope says whose label it reads.
+                          enum:
+                          - Node
+                          - Pod
+                          type: string
                         source:
                           description: Source is the object that states it, as KIND/NAME.
                           type: string
+                        unplaced:
+                          description: Unplaced is the number of those that wait because
+                            it leaves them no node. They have no value here.
+                          format: int32
+                          type: integer
                         values:
                           description: Values lists the commonest values that fail
                             it.
@@ -664,8 +685,9 @@ spec:
                     format: int32
                     type: integer
                   refused:
-                    description: Refused is the number of pods that workloads want
-                      and that admission refuses.
+                    description: |-
+                      Refused is the number of pods that workloads want and that admission refuses, with those of a
+                      release that is refused for a constraint.
                     format: int32
                     type: integer
                   unplaced:

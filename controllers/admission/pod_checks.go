@@ -9,6 +9,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/mismatch"
 	"github.com/usc-scheduler/usc/internal/revision"
 	"github.com/usc-scheduler/usc/internal/units"
 )
@@ -37,7 +38,7 @@ func (a podAdmission) checkRevision(ctx context.Context, target joined, pod *cor
 	if revision.NewNamer(replicaSets).IsLive(pod, pods, remembered) {
 		return nil
 	}
-	return fmt.Errorf("SchedulingContext %q doesn't admit this revision: %s", target.sc.Name, failed.Explain(pod.Labels))
+	return mismatch.NotAdmitted(target.sc.Name, failed, pod.Labels)
 }
 
 // checkPresetNode does the scheduler's checks for a pod that skips it.

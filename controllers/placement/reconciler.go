@@ -10,10 +10,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/mismatch"
 	"github.com/usc-scheduler/usc/internal/podstate"
 	"github.com/usc-scheduler/usc/internal/resolve"
 	"github.com/usc-scheduler/usc/internal/revision"
@@ -25,10 +27,12 @@ import (
 
 // reconciler acts on a context's pods as a whole.
 type reconciler struct {
-	client   client.Client
-	cache    client.Reader
-	resolver *lookup.Resolver
-	status   status.Writer
+	client client.Client
+	cache  client.Reader
+	// workloads holds trimmed StatefulSets, DaemonSets and Jobs.
+	workloads cache.Cache
+	resolver  *lookup.Resolver
+	status    status.Writer
 }
 
 // facts is what the cache holds about a context. Its objects are the cache's own.
@@ -43,6 +47,12 @@ type facts struct {
 	nodeLabels      map[string]map[string]string
 	replicaSets     []appsv1.ReplicaSet
 	live            []v1alpha1.LiveRevision
+
+	refusals []mismatch.Refusal
+	// heldBack is the template that a refused release keeps from running, if any.
+	heldBack *mismatch.Refusal
+	// nodes holds every node, but only while a pod is unschedulable.
+	nodes []corev1.Node
 }
 
 // Reconcile reports on a context's pods and brings them in step with it.
@@ -95,8 +105,20 @@ func (r *reconciler) read(ctx context.Context, sc *v1alpha1.SchedulingContext) (
 	slices.SortFunc(f.placed, byName)
 	slices.SortFunc(f.waiting, byName)
 	slices.SortFunc(f.replicaSets, func(a, b appsv1.ReplicaSet) int { return strings.Compare(a.Name, b.Name) })
-	f.live, err = r.liveRevisions(ctx, f, pods)
-	return f, err
+	if f.live, err = r.liveRevisions(ctx, f, pods); err != nil || f.gap != nil {
+		return f, err
+	}
+	return f, errors.Join(r.readRefusals(ctx, f), r.readHeldBack(ctx, f), r.readNodes(ctx, f))
+}
+
+func (r *reconciler) readNodes(ctx context.Context, f *facts) error {
+	if len(f.resolved.Constraints.Required) == 0 || len(f.stuck()) == 0 {
+		return nil
+	}
+	var nodes corev1.NodeList
+	err := r.cache.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
+	f.nodes = nodes.Items
+	return err
 }
 
 func (r *reconciler) liveRevisions(ctx context.Context, f *facts, pods []corev1.Pod) (live []v1alpha1.LiveRevision, err error) {

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -79,7 +80,8 @@ func (r *reconciler) replace(ctx context.Context, sc *v1alpha1.SchedulingContext
 // retryRefused touches each refused ReplicaSet once after the context changes, as its own next try
 // may be a quarter of an hour away.
 func (r *reconciler) retryRefused(ctx context.Context, f *facts) (errs error) {
-	change := tracing.Derive(string(tracing.OfGeneration(f.sc)), fmt.Sprint(f.resolved.Constraints.Pod)).ID()
+	profile, _ := json.Marshal(f.resolved.Profile.Constraints) // API types always encode.
+	change := tracing.Derive(string(tracing.OfGeneration(f.sc)), string(profile)).ID()
 	for i := range f.replicaSets {
 		if set := &f.replicaSets[i]; refusal(set) != "" && set.Annotations[v1alpha1.AnnotationRetried] != change {
 			touched := set.DeepCopy()

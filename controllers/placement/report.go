@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/mismatch"
 	"github.com/usc-scheduler/usc/internal/podspec"
+	"github.com/usc-scheduler/usc/internal/revision"
 	"github.com/usc-scheduler/usc/internal/status"
 	"github.com/usc-scheduler/usc/internal/tracing"
 	"github.com/usc-scheduler/usc/internal/units"
@@ -42,11 +43,12 @@ func (f *facts) report(now time.Time) (status.Report, time.Duration) {
 		return report, 0
 	}
 
-	mismatch, mismatched := f.mismatched()
-	counts.Mismatched = mismatched
+	f.countFailures(counts)
+	var mismatched []finding
+	mismatched, counts.Mismatched = f.mismatched()
 	unanswered, recheckIn := f.unanswered(now)
 	met := status.True(v1alpha1.ConditionConstraintsMet, "PodsMatch", "Every placed pod matches the constraints")
-	if findings := slices.Concat(f.refused(), f.unschedulable(), unanswered, mismatch); len(findings) > 0 {
+	if findings := slices.Concat(f.refused(), f.unschedulable(), unanswered, mismatched); len(findings) > 0 {
 		messages := make([]string, len(findings))
 		for i, found := range findings {
 			messages[i] = strings.TrimSuffix(found.message, ".")
@@ -60,21 +62,49 @@ func (f *facts) report(now time.Time) (status.Report, time.Duration) {
 
 func (f *facts) total() int32 { return int32(len(f.placed) + len(f.waiting)) }
 
-func (f *facts) refused() []finding {
-	for i := range f.replicaSets {
-		if set := &f.replicaSets[i]; refusal(set) != "" {
-			return []finding{{
-				reason:  "PodsRefused",
-				message: fmt.Sprintf("The pods of ReplicaSet %s are refused: %s", set.Name, cut(refusal(set))),
-				trace:   cmp.Or(tracing.Of(set), tracing.OfGeneration(set)),
-			}}
-		}
+// countFailures says which constraints the pods fail, be they running, waiting or refused.
+func (f *facts) countFailures(counts *v1alpha1.PlacementStatus) {
+	refusals := f.refusals
+	if f.heldBack != nil {
+		refusals = append(slices.Clip(refusals), *f.heldBack)
 	}
-	return nil
+	tally := mismatch.NewTally(f.sc.Name, f.resolved.Constraints, revision.NewNamer(f.replicaSets))
+	for _, pod := range f.placed {
+		tally.Placed(pod, f.nodeLabels)
+	}
+	for _, pod := range f.waiting {
+		var nodes []corev1.Node
+		if schedulerVerdict(pod) != nil {
+			nodes = f.nodes
+		}
+		tally.Waiting(pod, nodes)
+	}
+	for _, refused := range refusals {
+		tally.Refused(refused)
+		counts.Refused += refused.Pods
+	}
+	counts.Failing, counts.Failures = tally.Result()
+}
+
+func (f *facts) refused() []finding {
+	if len(f.refusals) == 0 {
+		return nil
+	}
+	first := f.refusals[0]
+	return []finding{{
+		reason:  "PodsRefused",
+		message: fmt.Sprintf("The pods of %s are refused: %s", strings.Replace(first.Controller, "/", " ", 1), cut(first.Cause)),
+		trace:   first.Trace,
+	}}
+}
+
+// stuck returns the pods that the scheduler has failed to place.
+func (f *facts) stuck() []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(f.waiting), func(pod *corev1.Pod) bool { return schedulerVerdict(pod) == nil })
 }
 
 func (f *facts) unschedulable() []finding {
-	pods := slices.DeleteFunc(slices.Clone(f.waiting), func(pod *corev1.Pod) bool { return schedulerVerdict(pod) == nil })
+	pods := f.stuck()
 	if len(pods) == 0 {
 		return nil
 	}

@@ -19,9 +19,13 @@ import (
 
 // Setup adds the placement controllers to mgr.
 func Setup(mgr ctrl.Manager, c client.Client, writer status.Writer, resolver *lookup.Resolver) error {
+	workloads, err := newWorkloadCache(mgr)
+	if err != nil {
+		return err
+	}
 	return errors.Join(
 		(&registrar{client: c, cache: mgr.GetCache(), resolver: resolver}).setup(mgr),
-		(&reconciler{client: c, cache: mgr.GetCache(), resolver: resolver, status: writer}).setup(mgr),
+		(&reconciler{client: c, cache: mgr.GetCache(), workloads: workloads, resolver: resolver, status: writer}).setup(mgr),
 		builtins{client: c}.setup(mgr),
 	)
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
@@ -35,18 +36,28 @@ var unitsChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return old.Generation != current.Generation || !equality.Semantic.DeepEqual(old.Status.Routing, current.Status.Routing)
 }}
 
+var releaseRefusalChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return releaseRefusal(e.ObjectOld.(*v1alpha1.SchedulingContext)) != releaseRefusal(e.ObjectNew.(*v1alpha1.SchedulingContext))
+}}
+
 func (r *reconciler) setup(mgr ctrl.Manager) error {
 	soon := func(object client.Object, q queue) {
-		q.AddAfter(reconcile.Request{NamespacedName: contextOf(object)}, gather)
+		if key := contextOf(object); key.Name != "" {
+			q.AddAfter(reconcile.Request{NamespacedName: key}, gather)
+		}
 	}
 	joined := handler.Funcs{
 		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { soon(e.Object, q) },
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { soon(e.Object, q) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { soon(e.ObjectOld, q); soon(e.ObjectNew, q) },
 	}
-	return ctrl.NewControllerManagedBy(mgr).Named("placement").
+	watching := ctrl.NewControllerManagedBy(mgr).Named("placement")
+	for _, kind := range workloadKinds() {
+		watching.WatchesRawSource(source.Kind(r.workloads, kind, joined))
+	}
+	return watching.
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
-		For(&v1alpha1.SchedulingContext{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		For(&v1alpha1.SchedulingContext{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, releaseRefusalChanged))).
 		Watches(&corev1.Pod{}, joined).
 		Watches(&appsv1.ReplicaSet{}, joined).
 		Watches(&corev1.Node{}, lookup.EnqueueHosted(r.cache), builder.WithPredicates(predicate.LabelChangedPredicate{})).

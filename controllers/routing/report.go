@@ -20,7 +20,7 @@ const reasonServiceNotFound = "ServiceNotFound"
 func (r *Reconciler) report(ctx context.Context, sc *v1alpha1.SchedulingContext, seen *observation, written *plan.Plan, trace tracing.Parent) error {
 	traffic := &v1alpha1.TrafficStatus{
 		Traceparent: string(trace), UsesSubsets: written.Status.UsesSubsets, Units: written.Status.Units,
-		UnitRevision: written.Memory.UnitRevision, ReleasedScores: written.Status.ReleasedScores,
+		UnitRevision: written.Memory.UnitRevision, ReleasedScores: written.Status.ReleasedScores, Shares: written.Status.Shares,
 	}
 	for _, split := range written.Memory.Splits {
 		traffic.Splits = append(traffic.Splits, split.AppliedSplit)
@@ -67,7 +67,7 @@ func (r *Reconciler) reportOnly(ctx context.Context, sc *v1alpha1.SchedulingCont
 			if s.Traffic == nil || condition.Status != metav1.ConditionFalse || condition.Reason == reasonServiceNotFound {
 				s.Traffic = nil
 			} else {
-				s.Traffic.Splits, s.Traffic.ReleasedScores = nil, nil
+				s.Traffic.Splits, s.Traffic.ReleasedScores, s.Traffic.Shares = nil, nil, nil
 			}
 		},
 	})

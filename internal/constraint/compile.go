@@ -52,7 +52,7 @@ func compile(c v1alpha1.Constraint, aliases Aliases, path *field.Path) (*Rule, *
 	if causes := validation.IsQualifiedName(c.Key); len(causes) > 0 {
 		return nil, field.Invalid(path.Child("key"), c.Key, "not a label key: "+causes[0])
 	}
-	rule := &Rule{Key: c.Key, Label: c.Key, Preference: c.Preference, operator: c.Operator}
+	rule := &Rule{Key: c.Key, Label: c.Key, Preference: c.Preference, Field: path.String(), operator: c.Operator}
 	rule.OnPod = c.Scope == v1alpha1.ScopePod || c.Scope == "" && c.Key == KeyBizVersion
 	if !rule.OnPod {
 		rule.Label = aliases.Label(c.Key)

@@ -21,6 +21,8 @@ type Rule struct {
 	OnPod bool
 	// Preference is the weight of a preference, or 0 for a requirement.
 	Preference int32
+	// Field is the constraint's place in its object, and Profile names that object if it is a ComputeProfile.
+	Field, Profile string
 
 	operator v1alpha1.Operator
 	values   []string // sorted and distinct

@@ -53,6 +53,7 @@ func Build(facts Facts, applied Applied, now time.Time) Plan {
 	b.pinSplits()
 	b.followUnits()
 	b.routeUsers()
+	b.reportShares()
 	b.answerSplits()
 	b.rememberRoutes()
 	b.keepSubsets()

@@ -119,6 +119,8 @@ type Status struct {
 	// UsesSubsets is true if a route names a subset, and NamesNewSubsets if one that isn't written yet.
 	UsesSubsets, NamesNewSubsets bool
 	Units                        []v1alpha1.UnitCapacity
+	// Shares is what the routes mean for each unit and version.
+	Shares []v1alpha1.Share
 	// EmptyUnits are the units that have users but no ready pod.
 	EmptyUnits []string
 	// Waiting is true while the routes do without a subset that may not have reached every proxy.

@@ -73,6 +73,9 @@ func Context(sc *v1alpha1.SchedulingContext, profile *v1alpha1.ComputeProfile, u
 func Profile(profile *v1alpha1.ComputeProfile, aliases constraint.Aliases) (*Resolved, field.ErrorList) {
 	path := field.NewPath("spec")
 	set, errs := constraint.Compile(profile.Spec.Constraints, aliases, path.Child("constraints"))
+	for _, rule := range slices.Concat(set.Required, set.Preferred, set.Pod) {
+		rule.Profile = profile.Name
+	}
 	scorer, scorerErrs := capacity.Compile(profile.Spec.Capacity, aliases, path.Child("capacity"))
 	return &Resolved{Constraints: set, Profile: profile.Spec, Capacity: scorer}, append(errs, scorerErrs...)
 }

@@ -97,7 +97,7 @@ func (f *Facts) refusal(d *appsv1.Deployment, plan *v1alpha1.ReleasePlan) (reaso
 		return reasonRecreate, RecreateMessage
 	}
 	if rule := f.Resolved.Constraints.Pod.FirstFailed(d.Spec.Template.Labels); rule != nil {
-		return "ConstraintFailed", rule.Explain(d.Spec.Template.Labels)
+		return ReasonConstraintFailed, rule.Explain(d.Spec.Template.Labels)
 	}
 	return "", ""
 }

@@ -15,3 +15,6 @@ const (
 
 // RecreateMessage says why a Deployment with that strategy can't be released.
 const RecreateMessage = "the strategy Recreate forbids two versions at once, which a gray release needs; use RollingUpdate, or remove spec.release from the context"
+
+// ReasonConstraintFailed is the reason of a release whose template fails a pod constraint.
+const ReasonConstraintFailed = "ConstraintFailed"
