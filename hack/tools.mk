@@ -18,6 +18,7 @@ TOPOLOGY_API := github.com/k8stopologyawareschedwg/noderesourcetopology-api
 TOPOLOGY_CRD := $(STAMPS)/topology-crd@$(call version,test,$(TOPOLOGY_API))
 GOLANGCI_LINT := $(STAMPS)/golangci-lint@$(call version,tools/lint,github.com/golangci/golangci-lint/v2)
 ARGO := $(STAMPS)/argo-rollouts@$(call version,tools/argo,github.com/argoproj/argo-rollouts)
+JAEGER := $(STAMPS)/jaeger@$(call version,tools/jaeger,github.com/jaegertracing/jaeger)
 
 OUT := $(abspath $(TOOLS))
 GO_BUILD := $(CURDIR)/hack/go-build
@@ -82,4 +83,15 @@ $(ARGO):
 argo: $(ARGO)
 ifneq ($(OUT),$(abspath bin))
 	@mkdir -p bin && ln -sf $(OUT)/rollouts-controller $(OUT)/argo-crds.yaml bin/
+endif
+
+# Only the test of the OTLP export needs it. Debian has no Jaeger, and conda-forge's is too old for OTLP.
+$(JAEGER):
+	@cd tools/jaeger && GOWORK=off $(GO_BUILD) Jaeger -ldflags '-s -w' -o $(OUT)/jaeger github.com/jaegertracing/jaeger/cmd/all-in-one
+	@$(stamp)
+
+.PHONY: jaeger
+jaeger: $(JAEGER)
+ifneq ($(OUT),$(abspath bin))
+	@mkdir -p bin && ln -sf $(OUT)/jaeger bin/
 endif
