@@ -22,6 +22,7 @@ include hack/tools.mk
 
 build: ## Build USC's programs and the sandbox into bin/
 	@hack/go-build "USC" -ldflags '-s -w' -o bin/ $(PROGRAMS)
+	@ln -sf kubectl-usc bin/kubectl_complete-usc
 
 generate: $(CONTROLLER_GEN) ## Regenerate deep copies, CRDs, RBAC and the chart's copies of them
 	rm -rf config/crd charts/usc/generated/crd

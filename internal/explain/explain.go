@@ -93,3 +93,20 @@ func Sort(findings []Finding) {
 
 // NeedsAttention reports whether a finding asks something of a person.
 func (f Finding) NeedsAttention() bool { return f.Severity != Info }
+
+// All returns what needs attention in many contexts, worst first. What holds for a whole UnitMap is said once.
+func All(contexts []Facts) (findings []Finding) {
+	named := map[string]bool{}
+	for _, f := range contexts {
+		findings = append(findings, slices.DeleteFunc(Context(f), func(found Finding) bool {
+			return found.Layer == tracing.LayerUnits && found.Source == "UnitMap/"+f.Context.UnitMapName()
+		})...)
+		if f.UnitMap != nil && !named[f.UnitMap.Name] {
+			named[f.UnitMap.Name] = true
+			findings = append(findings, UnitMap(f.UnitMap)...)
+		}
+	}
+	findings = slices.DeleteFunc(findings, func(found Finding) bool { return !found.NeedsAttention() })
+	Sort(findings)
+	return findings
+}
