@@ -2,12 +2,15 @@ package schedulerplugin
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/podspec"
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
@@ -20,7 +23,10 @@ const maxBindings = 32
 // bindingKey holds the Binding of a pod that has a context.
 const bindingKey = Name + "/binding"
 
-type binding struct{ corev1.Binding }
+type binding struct {
+	corev1.Binding
+	decided tracing.Stamp
+}
 
 func (b *binding) Clone() fwk.StateData { return b }
 
@@ -34,11 +40,20 @@ func (p *Plugin) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Po
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	b := &binding{}
+	b := &binding{decided: tracing.Stamp{Start: cycleOf(state).began, End: time.Now()}}
 	b.Namespace, b.Name, b.UID, b.Target = pod.Namespace, pod.Name, pod.UID, corev1.ObjectReference{Kind: "Node", Name: nodeName}
 	b.Labels, b.Annotations = podspec.Registration(pod, nodeName, node.Node().Labels, resolved, p.aliases)
 	state.Write(bindingKey, b)
 	return nil
+}
+
+// Stamp adds when the pod was scheduled to the annotations of its Binding, whichever plugin binds it.
+func Stamp(state fwk.CycleState, annotations map[string]string) map[string]string {
+	data, _ := state.Read(bindingKey)
+	if b, ok := data.(*binding); ok {
+		return labels.Merge(annotations, labels.Set{v1alpha1.AnnotationScheduled: b.decided.String()})
+	}
+	return annotations
 }
 
 // Unreserve has nothing to undo.
@@ -51,6 +66,7 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod
 	if !ok {
 		return fwk.NewStatus(fwk.Skip)
 	}
+	b.Annotations = Stamp(state, b.Annotations)
 	select {
 	case p.bindings <- struct{}{}:
 		defer func() { <-p.bindings }()

@@ -3,6 +3,7 @@ package schedulerplugin
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -17,6 +18,7 @@ import (
 // cycle is what PreFilter decided. It never changes once written.
 type cycle struct {
 	context *resolve.Resolved
+	began   time.Time
 	// probing is true in the copy of the state on which PreFilter tries the other plugins.
 	probing bool
 	// The shortlist is nil if no node can take the pod. Then the framework tries all nodes, which
@@ -55,7 +57,7 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *corev
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
 	}
 
-	c := &cycle{context: resolved}
+	c := &cycle{context: resolved, began: time.Now()}
 	// A pod group is confined to nodes that PreFilter isn't told of.
 	if !state.IsPodGroupSchedulingCycle() {
 		p.cluster.sync(nodes)

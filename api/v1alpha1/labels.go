@@ -36,6 +36,9 @@ const (
 	AnnotationNUMAReport = "usc.io/numa-report"
 	// AnnotationPCIeReserved holds the bytes a second that a pod has reserved.
 	AnnotationPCIeReserved = "usc.io/pcie-reserved"
+	// AnnotationAdmitted and AnnotationScheduled hold when those steps began for a pod, and how long they took.
+	AnnotationAdmitted  = "usc.io/admitted"
+	AnnotationScheduled = "usc.io/scheduled"
 	// AnnotationTraceparent holds the W3C traceparent of the decision behind an object.
 	AnnotationTraceparent = "usc.io/traceparent"
 )

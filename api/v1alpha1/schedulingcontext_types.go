@@ -200,6 +200,10 @@ type TrafficStatus struct {
 	// +optional
 	Traceparent string `json:"traceparent,omitempty"`
 
+	// LastWrite is the latest route write that changed anything else in this section.
+	// +optional
+	LastWrite *RouteWrite `json:"lastWrite,omitempty"`
+
 	// UsesSubsets is true if a route names a subset.
 	// +optional
 	UsesSubsets bool `json:"usesSubsets,omitempty"`
@@ -231,6 +235,17 @@ type TrafficStatus struct {
 	// +listType=set
 	// +optional
 	ReleasedScores []int32 `json:"releasedScores,omitempty"`
+}
+
+// RouteWrite describes one write of a service's routes, for its trace.
+type RouteWrite struct {
+	// Began is when USC began to plan it.
+	Began metav1.MicroTime `json:"began"`
+	// Ended is when the API server had stored it.
+	Ended metav1.MicroTime `json:"ended"`
+	// Weights shows people each route's subsets and weights, as far as they fit.
+	// +optional
+	Weights string `json:"weights,omitempty"`
 }
 
 // UnitCapacity is a service's ready capacity in one unit.
@@ -281,6 +296,9 @@ type SchedulingContextList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []SchedulingContext `json:"items"`
 }
+
+// USCID returns the name that traces and dashboards show.
+func (sc *SchedulingContext) USCID() string { return cmp.Or(sc.Spec.USCID, sc.Namespace+"/"+sc.Name) }
 
 // ServiceName returns the Service that the context routes, or "" if it routes none.
 func (sc *SchedulingContext) ServiceName() string {

@@ -61,6 +61,10 @@ release:
   # How long calls in flight get to finish before a candidate's pods are removed.
   drainDelay: 15s
 
+profiling:
+  # Serve pprof and runtime traces on 127.0.0.1:6060 in every pod, for `kubectl port-forward`.
+  enabled: false
+
 prometheus:
   # Where the checks of releases are sent, such as http://prometheus.monitoring:9090. Whoever can write
   # a context can then query it. The guard itself needs no Prometheus.

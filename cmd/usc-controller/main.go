@@ -15,6 +15,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/profiling"
 )
 
 func main() {
@@ -27,6 +28,9 @@ func main() {
 
 func run(ctx context.Context, opts *options) error {
 	if err := opts.validate(); err != nil {
+		return err
+	}
+	if err := profiling.Start(ctx, *opts.pprofAddress); err != nil {
 		return err
 	}
 	mgr, err := newManager(opts)

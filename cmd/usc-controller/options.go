@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/usc-scheduler/usc/internal/constraint"
+	"github.com/usc-scheduler/usc/internal/profiling"
 )
 
 type options struct {
@@ -22,6 +23,7 @@ type options struct {
 	metricsAddress string
 	probeAddress   string
 	webhookAddress string
+	pprofAddress   *string
 
 	aliases       constraint.Aliases
 	schedulerName string
@@ -55,6 +57,7 @@ func parseOptions(flags *pflag.FlagSet) *options {
 	flags.StringVar(&o.prometheusURL, "prometheus-url", "", "The Prometheus that answers the checks of releases.")
 	flags.StringVar(&o.notifyURLFile, "notify-url-file", "", "A file that holds the URL of the webhook that hears of releases.")
 	flags.StringVar(&o.notifyFormat, "notify-format", "json", "The format of its notifications: json or slack.")
+	o.pprofAddress = profiling.Flag(flags)
 
 	var logging zap.Options
 	logging.BindFlags(flag.CommandLine)

@@ -4,11 +4,13 @@ package main
 import (
 	"os"
 
+	"github.com/spf13/cobra"
 	"k8s.io/component-base/cli"
 	_ "k8s.io/component-base/logs/json/register"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 
+	"github.com/usc-scheduler/usc/internal/profiling"
 	schedulerplugin "github.com/usc-scheduler/usc/scheduler-plugin"
 	"github.com/usc-scheduler/usc/scheduler-plugin/topology"
 )
@@ -21,5 +23,9 @@ func main() {
 		app.WithPlugin(topology.Name, topology.Factory()),
 	)
 	command.Use = "usc-scheduler"
+	pprofAddress := profiling.Flag(command.Flags())
+	command.PreRunE = func(command *cobra.Command, _ []string) error {
+		return profiling.Start(command.Context(), *pprofAddress)
+	}
 	os.Exit(cli.Run(command))
 }

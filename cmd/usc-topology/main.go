@@ -21,15 +21,17 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/pcie"
+	"github.com/usc-scheduler/usc/internal/profiling"
 )
 
 var classPrefix = regexp.MustCompile(`^([0-9a-f]{2}){1,3}$`)
 
 type publisher struct {
-	node, sysfs string
-	classes     []string
-	interval    time.Duration
-	nodes       corev1client.NodeInterface
+	node, sysfs  string
+	classes      []string
+	interval     time.Duration
+	pprofAddress *string
+	nodes        corev1client.NodeInterface
 }
 
 func main() {
@@ -38,6 +40,7 @@ func main() {
 	pflag.StringVar(&p.sysfs, "sysfs", "/sys", "Where sysfs is mounted.")
 	pflag.StringSliceVar(&p.classes, "classes", []string{"03", "0b40", "12"}, "The PCI classes to count, by their first hex digits. The default is GPUs and other accelerators.")
 	pflag.DurationVar(&p.interval, "interval", time.Minute, "How often to look for changes.")
+	p.pprofAddress = profiling.Flag(pflag.CommandLine)
 	pflag.Parse()
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 	if err := p.run(signals.SetupSignalHandler()); err != nil {
@@ -47,7 +50,7 @@ func main() {
 }
 
 func (p *publisher) run(ctx context.Context) error {
-	if err := p.validate(); err != nil {
+	if err := errors.Join(p.validate(), profiling.Start(ctx, *p.pprofAddress)); err != nil {
 		return err
 	}
 	cluster, err := config.GetConfig()

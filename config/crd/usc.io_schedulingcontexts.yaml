@@ -724,6 +724,26 @@ spec:
               traffic:
                 description: Traffic describes the routes that are written.
                 properties:
+                  lastWrite:
+                    description: LastWrite is the latest route write that changed
+                      anything else in this section.
+                    properties:
+                      began:
+                        description: Began is when USC began to plan it.
+                        format: date-time
+                        type: string
+                      ended:
+                        description: Ended is when the API server had stored it.
+                        format: date-time
+                        type: string
+                      weights:
+                        description: Weights shows people each route's subsets and
+                          weights, as far as they fit.
+                        type: string
+                    required:
+                    - began
+                    - ended
+                    type: object
                   releasedScores:
                     description: |-
                       ReleasedScores are the capacity scores whose pods can be relabelled without emptying a subset

@@ -1,12 +1,16 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -23,6 +27,7 @@ import (
 type podAdmission struct {
 	cached, live  view
 	schedulerName string
+	events        events.EventRecorder
 }
 
 // view is the cluster as the cache or the API server has it.
@@ -44,11 +49,13 @@ func registerPods(mgr ctrl.Manager, config Config) error {
 		cached:        view{mgr.GetCache(), config.Resolver},
 		live:          view{mgr.GetAPIReader(), lookup.NewResolver(mgr.GetAPIReader(), config.Resolver.Aliases)},
 		schedulerName: config.SchedulerName,
+		events:        mgr.GetEventRecorder(tracing.RefusalReporter),
 	}).Complete()
 }
 
 // Default refuses a pod, or adds what its context asks for.
 func (a podAdmission) Default(ctx context.Context, pod *corev1.Pod) error {
+	began := time.Now()
 	request, err := admission.RequestFromContext(ctx)
 	if err != nil {
 		return err
@@ -57,18 +64,34 @@ func (a podAdmission) Default(ctx context.Context, pod *corev1.Pod) error {
 	if err != nil {
 		return err
 	}
-	trace := owner.trace(pod, request.UID)
+	trace := owner.trace(pod, tracing.OfAdmission(request.Namespace, began))
 
 	key := client.ObjectKey{Namespace: request.Namespace, Name: pod.Labels[v1alpha1.LabelContext]}
 	target, err := a.check(ctx, a.cached, key, pod, owner)
 	if err != nil || target.gap != nil {
 		// What is missing or in the way may have been applied milliseconds ago.
 		if target, err = a.check(ctx, a.live, key, pod, owner); err != nil {
+			a.recordRefusal(request, key, pod, trace, err)
 			return errors.New(trace.Cite(err.Error()))
 		}
 	}
 	a.prepare(pod, target.resolved, trace)
+	pod.Annotations[v1alpha1.AnnotationAdmitted] = tracing.Stamp{Start: began, End: time.Now()}.String()
 	return nil
+}
+
+// recordRefusal leaves an Event on the context, from which every replica learns of a pod that never
+// comes to exist. A ReplicaSet keeps its own record.
+func (a podAdmission) recordRefusal(request admission.Request, key client.ObjectKey, pod *corev1.Pod, trace tracing.Parent, cause error) {
+	refused := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: key.Namespace, Name: cmp.Or(pod.Name, pod.GenerateName)}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		refused.APIVersion, refused.Kind, refused.Name = owner.APIVersion, owner.Kind, owner.Name
+	}
+	if refused.Kind == "ReplicaSet" || ptr.Deref(request.DryRun, false) {
+		return
+	}
+	sc := &corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "SchedulingContext", Namespace: key.Namespace, Name: key.Name}
+	a.events.Eventf(sc, refused, corev1.EventTypeWarning, "PodRefused", string(trace), "%s", trace.Cite(tracing.Shorten(cause.Error(), 950)))
 }
 
 func (a podAdmission) check(ctx context.Context, from view, key client.ObjectKey, pod *corev1.Pod, owner podOwner) (joined, error) {
@@ -126,7 +149,7 @@ func dropStamps(pod *corev1.Pod) {
 	}
 	for _, key := range []string{
 		v1alpha1.AnnotationNodeID, v1alpha1.AnnotationAffinity, v1alpha1.AnnotationDeletionCost, v1alpha1.AnnotationDeparting,
-		v1alpha1.AnnotationNUMAZones, v1alpha1.AnnotationNUMAReport, v1alpha1.AnnotationPCIeReserved,
+		v1alpha1.AnnotationNUMAZones, v1alpha1.AnnotationNUMAReport, v1alpha1.AnnotationPCIeReserved, v1alpha1.AnnotationScheduled,
 	} {
 		delete(pod.Annotations, key)
 	}

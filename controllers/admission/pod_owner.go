@@ -7,7 +7,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -45,15 +44,15 @@ func (a podAdmission) ownerOf(ctx context.Context, namespace string, pod *corev1
 }
 
 // trace returns the trace of the decision that made a pod. All replicas of the webhook agree on it.
-func (o podOwner) trace(pod *corev1.Pod, request types.UID) tracing.Parent {
+func (o podOwner) trace(pod *corev1.Pod, own tracing.Parent) tracing.Parent {
 	switch {
 	case o.replicaSet != nil:
-		return cmp.Or(tracing.Of(o.replicaSet), tracing.OfGeneration(o.replicaSet))
+		return tracing.OfReplicaSet(o.replicaSet)
 	case o.statefulSet != nil:
 		return tracing.OfGeneration(o.statefulSet)
 	case o.reference != nil:
 		return cmp.Or(tracing.Of(pod), tracing.Derive(string(o.reference.UID)))
 	default:
-		return cmp.Or(tracing.Of(pod), tracing.Derive(string(request)))
+		return cmp.Or(tracing.Of(pod), own)
 	}
 }

@@ -32,7 +32,7 @@ func admitPod(t *testing.T, pod string, cached, live []client.Object) string {
 		reader := fake.NewClientBuilder().WithScheme(scheme).WithObjects(objects...).Build()
 		return view{reader, lookup.NewResolver(reader, nil)}
 	}
-	response := admission.WithDefaulter[*corev1.Pod](scheme, podAdmission{viewOf(cached), viewOf(live), "usc"}).Handle(t.Context(),
+	response := admission.WithDefaulter[*corev1.Pod](scheme, podAdmission{cached: viewOf(cached), live: viewOf(live), schedulerName: "usc"}).Handle(t.Context(),
 		admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{Namespace: "shop", Operation: admissionv1.Create, Object: runtime.RawExtension{Raw: []byte(pod)}}})
 	if !response.Allowed {
 		t.Fatal(response.Result.Message)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -33,10 +34,13 @@ type observation struct {
 	releases []v1alpha1.GrayRelease
 	// podTrace is the trace of the pod that changed last.
 	podTrace tracing.Parent
+	// began is when work on this plan began, and wrote describes its write once that is made.
+	began time.Time
+	wrote *v1alpha1.RouteWrite
 }
 
 func (r *Reconciler) observe(ctx context.Context, sc *v1alpha1.SchedulingContext, state *istio.State) (*observation, error) {
-	seen := &observation{Facts: plan.Facts{UnitMap: sc.UnitMapName(), Releasing: sc.Spec.Release != nil, Delay: r.Delay}}
+	seen := &observation{Facts: plan.Facts{UnitMap: sc.UnitMapName(), Releasing: sc.Spec.Release != nil, Delay: r.Delay}, began: r.began(sc)}
 	if err := errors.Join(r.observeSpec(ctx, sc, seen), r.observeReleases(ctx, sc, seen)); err != nil {
 		return nil, err
 	}

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -24,7 +23,6 @@ import (
 	"github.com/usc-scheduler/usc/internal/mesh/istio"
 	"github.com/usc-scheduler/usc/internal/plan"
 	"github.com/usc-scheduler/usc/internal/podstate"
-	"github.com/usc-scheduler/usc/internal/tracing"
 	"github.com/usc-scheduler/usc/internal/units"
 )
 
@@ -43,7 +41,7 @@ func (r *Reconciler) observePods(ctx context.Context, sc *v1alpha1.SchedulingCon
 	}
 
 	var conflict *istio.Conflict
-	var lastChange time.Time
+	var last podChange
 	now := r.Clock.Now()
 	nodes := nodeLabels{reader: r.Client, byName: map[string]map[string]string{}}
 	selector := labels.ValidatedSetSelector(service.Spec.Selector)
@@ -51,7 +49,10 @@ func (r *Reconciler) observePods(ctx context.Context, sc *v1alpha1.SchedulingCon
 		pod := &pods[i]
 		_, listed := endpoints[pod.Name]
 		delete(endpoints, pod.Name)
-		if !podstate.Active(pod) || !selector.Matches(labels.Set(pod.Labels)) {
+		if !selector.Matches(labels.Set(pod.Labels)) {
+			continue
+		}
+		if last.consider(pod, now); !podstate.Active(pod) {
 			continue
 		}
 		described := seen.describe(pod, nodes.get(ctx, pod.Spec.NodeName))
@@ -62,10 +63,8 @@ func (r *Reconciler) observePods(ctx context.Context, sc *v1alpha1.SchedulingCon
 			conflict = &istio.Conflict{Reason: "PodWithoutRevision", Hold: plan.NothingNew,
 				Message: fmt.Sprintf("Pod %s would get no traffic during a release, as it has no revision label. Run it from a Deployment, StatefulSet or DaemonSet", pod.Name)}
 		}
-		if changed := changedAt(pod); changed.After(lastChange) {
-			lastChange, seen.podTrace = changed, tracing.Of(pod)
-		}
 	}
+	seen.podTrace = last.trace(ctx, r.Client)
 
 	outsider, err := r.firstOutsider(ctx, sc, endpoints)
 	if outsider == "" || err != nil {
@@ -150,9 +149,4 @@ func (n nodeLabels) get(ctx context.Context, name string) map[string]string {
 		n.byName[name] = node.Labels
 	}
 	return n.byName[name]
-}
-
-// changedAt returns when a pod's readiness last changed. Within one second, the newer pod counts as later.
-func changedAt(pod *corev1.Pod) time.Time {
-	return podstate.Condition(pod, corev1.PodReady).LastTransitionTime.Add(time.Duration(pod.CreationTimestamp.Unix() % int64(time.Second)))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,7 +39,9 @@ type Reconciler struct {
 	Delay time.Duration
 
 	pacer pacer.Pacer
-	watch *meshWatch
+	// putOff holds, by UID, since when the pacer has kept a context waiting.
+	putOff sync.Map
+	watch  *meshWatch
 }
 
 // Reconcile moves a context's routes one safe step.
@@ -91,8 +94,10 @@ func (r *Reconciler) route(ctx context.Context, sc *v1alpha1.SchedulingContext, 
 		if wait, err := r.write(ctx, changes, next.Urgent, trace); err != nil {
 			return r.writeFailed(ctx, sc, err)
 		} else if wait > 0 {
+			r.putOff.Store(sc.UID, seen.began)
 			return ctrl.Result{RequeueAfter: wait}, nil
 		}
+		seen.wrote = describeWrite(&next, seen.began, r.Clock.Now())
 	}
 	return ctrl.Result{RequeueAfter: next.RecheckIn}, r.report(ctx, sc, seen, &next, trace)
 }

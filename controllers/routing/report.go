@@ -27,7 +27,7 @@ func (r *Reconciler) report(ctx context.Context, sc *v1alpha1.SchedulingContext,
 	}
 	return r.Status.Write(ctx, sc, status.Report{
 		Conditions: []metav1.Condition{routed(sc, seen, written)},
-		Fields:     func(s *v1alpha1.SchedulingContextStatus) { s.Traffic = traffic },
+		Fields:     func(s *v1alpha1.SchedulingContextStatus) { s.Traffic = withLastWrite(s.Traffic, *traffic, seen.wrote) },
 		Trace:      trace,
 	})
 }

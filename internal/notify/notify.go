@@ -92,7 +92,7 @@ func (n *Notifier) Start(ctx context.Context) error {
 }
 
 func logLost(event Event, err error) {
-	log.Log.Error(err, "A notification was lost", "namespace", event.Namespace, "release", event.Release, "reason", event.Reason, "traceID", event.TraceID)
+	log.Log.Error(err, "A notification was lost", "namespace", event.Namespace, "release", event.Release, "reason", event.Reason, "trace-id", event.TraceID)
 }
 
 func (n *Notifier) deliver(ctx context.Context, event Event) error {

@@ -2,6 +2,7 @@
 package tracing
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -34,6 +35,9 @@ func OfGeneration(object metav1.Object) Parent {
 func Of(object metav1.Object) Parent {
 	return Parse(object.GetAnnotations()[v1alpha1.AnnotationTraceparent])
 }
+
+// OfReplicaSet returns the trace that a ReplicaSet's new pods get: its release's, or else that of its latest change.
+func OfReplicaSet(set metav1.Object) Parent { return cmp.Or(Of(set), OfGeneration(set)) }
 
 // Parse returns text as a Parent, or nothing if it is malformed.
 func Parse(text string) Parent {

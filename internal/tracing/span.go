@@ -1,6 +1,9 @@
 package tracing
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Layer is the part of USC that a span belongs to.
 type Layer string
@@ -54,4 +57,12 @@ type Summary struct {
 	End       time.Time `json:"end"`
 	Spans     int       `json:"spans"`
 	Refusals  int       `json:"refusals,omitempty"`
+}
+
+// Shorten cuts text to about limit bytes.
+func Shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

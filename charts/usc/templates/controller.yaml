@@ -26,6 +26,9 @@ spec:
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
             - --webhook-bind-address=:9443
+            {{- if .Values.profiling.enabled }}
+            - --pprof-bind-address=127.0.0.1:6060
+            {{- end }}
             - --zap-log-level={{ .Values.controller.logLevel }}
             - --scheduler-name={{ .Values.scheduler.name }}
             {{- range $key, $label := .Values.labelAliases }}

@@ -1,6 +1,8 @@
 {{- define "usc.schedulerConfig" -}}
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
+# The value profiling.enabled serves profiles, on loopback.
+enableProfiling: false
 clientConnection:
   qps: {{ .Values.scheduler.qps }}
   burst: {{ mul 2 .Values.scheduler.qps }}

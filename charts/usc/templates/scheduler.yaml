@@ -30,6 +30,9 @@ spec:
             - --authentication-skip-lookup=true
             # It is built from Kubernetes 1.37, and would wait forever for APIs that an older cluster lacks.
             - --emulated-version=1.{{ min 37 (regexFind "[0-9]+" .Capabilities.KubeVersion.Minor | atoi) }}
+            {{- if .Values.profiling.enabled }}
+            - --pprof-bind-address=127.0.0.1:6060
+            {{- end }}
             - --v={{ .Values.scheduler.verbosity }}
           ports:
             - {name: https, containerPort: 10259}

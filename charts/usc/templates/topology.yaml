@@ -23,6 +23,9 @@ spec:
           args:
             - --node=$(NODE_NAME)
             - {{ printf "--classes=%s" (join "," .Values.topology.classes) | quote }}
+            {{- if .Values.profiling.enabled }}
+            - --pprof-bind-address=127.0.0.1:6060
+            {{- end }}
           env:
             - name: NODE_NAME
               valueFrom:

@@ -2,7 +2,7 @@
 {{- define "usc.webhook" -}}
 name: {{ index . 1 }}.usc.io
 admissionReviewVersions: [v1]
-sideEffects: None
+sideEffects: {{ ternary "NoneOnDryRun" "None" (eq (index . 1) "pods") }}
 failurePolicy: Fail
 clientConfig:
   service: {name: usc-webhook, namespace: {{ (first .).Release.Namespace | quote }}, path: {{ index . 2 }}}

@@ -43,7 +43,7 @@ func (m portMap) byName(container *corev1.Container) map[string]string {
 	return addrs
 }
 
-var listenerFlag = regexp.MustCompile(`^(--secure-port=|--[\w-]+=(?:0\.0\.0\.0)?:)([1-9]\d*)$`)
+var listenerFlag = regexp.MustCompile(`^(--secure-port=|--[\w-]+=(?:0\.0\.0\.0|127\.0\.0\.1)?:)([1-9]\d*)$`)
 
 // localArgs are the container's arguments with local paths, and with listeners on free loopback ports.
 func localArgs(container *corev1.Container, env map[string]string, root podRoot, ports portMap) ([]string, error) {
