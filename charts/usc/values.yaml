@@ -61,6 +61,15 @@ release:
   # How long calls in flight get to finish before a candidate's pods are removed.
   drainDelay: 15s
 
+tracing:
+  # A collector's OTLP/gRPC port, such as http://otel-collector.monitoring:4317. With https it uses TLS.
+  # The dashboard and `kubectl usc trace` need none.
+  endpoint: ""
+  # A Secret in USC's namespace whose key `headers` is sent along, as NAME=VALUE,NAME=VALUE.
+  headersSecretName: ""
+  # A Secret in USC's namespace whose key `ca.crt` replaces the public authorities.
+  caSecretName: ""
+
 profiling:
   # Serve pprof and runtime traces on 127.0.0.1:6060 in every pod, for `kubectl port-forward`.
   enabled: false

@@ -16,6 +16,7 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/profiling"
+	"github.com/usc-scheduler/usc/internal/tracestore"
 )
 
 func main() {
@@ -49,6 +50,10 @@ func run(ctx context.Context, opts *options) error {
 	}
 	if err := addControllers(ctx, mgr, resolver, opts); err != nil {
 		return fmt.Errorf("setting up controllers: %w", err)
+	}
+	traces := tracestore.New(tracestore.Limits{})
+	if err := addTraces(ctx, mgr, traces, resolver, opts); err != nil {
+		return fmt.Errorf("setting up traces: %w", err)
 	}
 	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
 		return err

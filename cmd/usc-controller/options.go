@@ -34,6 +34,8 @@ type options struct {
 
 	drainDelay time.Duration
 
+	otlpEndpoint string
+
 	prometheusURL string
 	notifyURLFile string
 	notifyFormat  string
@@ -57,6 +59,7 @@ func parseOptions(flags *pflag.FlagSet) *options {
 	flags.StringVar(&o.prometheusURL, "prometheus-url", "", "The Prometheus that answers the checks of releases.")
 	flags.StringVar(&o.notifyURLFile, "notify-url-file", "", "A file that holds the URL of the webhook that hears of releases.")
 	flags.StringVar(&o.notifyFormat, "notify-format", "json", "The format of its notifications: json or slack.")
+	flags.StringVar(&o.otlpEndpoint, "otlp-endpoint", "", "The collector that gets traces over OTLP/gRPC, as http://HOST:PORT or https://HOST:PORT.")
 	o.pprofAddress = profiling.Flag(flags)
 
 	var logging zap.Options

@@ -59,6 +59,18 @@ func (s *Store) GetVisible(id string, visible Visible) (tracing.Trace, bool) {
 	return trace, len(trace.Spans) > 0
 }
 
+// Span returns one span, unless it is folded.
+func (s *Store) Span(traceID, namespace, id string) (tracing.Span, bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if p := s.traces[traceID][namespace]; p != nil {
+		if in, at := p.find(id); in != nil {
+			return *in.shown[at], true
+		}
+	}
+	return tracing.Span{}, false
+}
+
 // Recent lists the matching traces, the most recently active first.
 func (s *Store) Recent(query Query) []tracing.Summary {
 	query.ID, query.Text = strings.ToLower(query.ID), strings.ToLower(strings.TrimSpace(query.Text))

@@ -50,7 +50,7 @@ func (s *Store) Add(traceID string, span tracing.Span) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.partOf(traceID, span.Namespace)
-	before := p.bytes
+	before, ended := p.bytes, p.end
 	isNew, changed := p.add(span, s.limits.Spans)
 	owner := s.tenants[span.Namespace]
 	owner.bytes += p.bytes - before
@@ -58,7 +58,9 @@ func (s *Store) Add(traceID string, span tracing.Span) bool {
 	if !changed {
 		return false
 	}
-	owner.parts.MoveToBack(p.place)
+	if before == 0 || p.end.After(ended) {
+		owner.sort(p)
+	}
 	for s.parts > s.limits.Traces || s.bytes > s.limits.Bytes {
 		s.evict()
 	}
@@ -118,6 +120,17 @@ func (s *Store) evict() {
 	if delete(s.traces[p.traceID], p.namespace); len(s.traces[p.traceID]) == 0 {
 		delete(s.traces, p.traceID)
 	}
+}
+
+// sort moves a part behind those that ended before it. That is the very end, except in a rebuild.
+func (t *tenant) sort(p *part) {
+	for e := t.parts.Back(); e != nil; e = e.Prev() {
+		if e != p.place && !e.Value.(*part).end.After(p.end) {
+			t.parts.MoveAfter(p.place, e)
+			return
+		}
+	}
+	t.parts.MoveToFront(p.place)
 }
 
 func (t *tenant) quietest() *part { return t.parts.Front().Value.(*part) }

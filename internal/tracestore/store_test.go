@@ -145,6 +145,14 @@ func TestANoisyNamespaceEvictsOnlyItsOwnTraces(t *testing.T) {
 	}
 }
 
+func TestTheOldestTracesGoWhateverTheOrderOfARebuild(t *testing.T) {
+	store := New(Limits{Traces: 3})
+	for _, i := range []int{4, 9, 1, 7, 8, 2, 3} {
+		store.Add(fmt.Sprint(i), span("a", "scale", "Deployment/pay", i))
+	}
+	expect(t, "kept", ids(store.Recent(Query{})), "9 8 7")
+}
+
 func TestOneTraceKeepsNoMoreSpansThanItsLimit(t *testing.T) {
 	store := New(Limits{Spans: 5})
 	for i := range 50 {

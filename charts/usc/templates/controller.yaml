@@ -44,6 +44,23 @@ spec:
             {{- if $notify }}
             - --notify-url-file=/notifications/url
             {{- end }}
+            {{- with .Values.tracing.endpoint }}
+            {{- if and $.Values.tracing.caSecretName (hasPrefix "http:" .) }}
+            {{- fail "tracing.caSecretName needs an https endpoint" }}
+            {{- else if not (regexMatch "^https?://[^/@]+:[0-9]+/?$" .) }}
+            {{- fail "tracing.endpoint must be http://HOST:PORT or https://HOST:PORT of a collector's gRPC port, such as 4317" }}
+            {{- end }}
+            - {{ printf "--otlp-endpoint=%s" . | quote }}
+            {{- end }}
+          env:
+            {{- with .Values.tracing.headersSecretName }}
+            - name: OTEL_EXPORTER_OTLP_HEADERS
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: headers}
+            {{- end }}
+            {{- if .Values.tracing.caSecretName }}
+            - {name: OTEL_EXPORTER_OTLP_CERTIFICATE, value: /tracing/ca.crt}
+            {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
@@ -59,7 +76,14 @@ spec:
             {{- if $notify }}
             - {name: notifications, mountPath: /notifications, readOnly: true}
             {{- end }}
+            {{- if .Values.tracing.caSecretName }}
+            - {name: tracing, mountPath: /tracing, readOnly: true}
+            {{- end }}
       volumes:
+        {{- with .Values.tracing.caSecretName }}
+        - name: tracing
+          secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
+        {{- end }}
         - name: certs
           secret: {secretName: usc-webhook}
         {{- with $notify }}
