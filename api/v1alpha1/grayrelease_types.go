@@ -28,6 +28,7 @@ type GrayRelease struct {
 	Spec GrayReleaseSpec `json:"spec"`
 
 	// Status is how far the release has come.
+	// +default={"observedGeneration":-1}
 	// +optional
 	Status GrayReleaseStatus `json:"status,omitzero"`
 }
@@ -147,6 +148,10 @@ const (
 
 // GrayReleaseStatus is how far a release has come.
 type GrayReleaseStatus struct {
+	// ObservedGeneration is the latest generation that USC has acted on.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
 	// Phase is the release's state.
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
@@ -160,6 +165,7 @@ type GrayReleaseStatus struct {
 	Message string `json:"message,omitempty"`
 
 	// Conditions holds Released: true once promoted, false after any other end, and unknown until then.
+	// Ready repeats it, with Reconciling or Stalled while that isn't true.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -116,6 +116,14 @@ type Step struct {
 	Gate *Gate `json:"gate,omitempty"`
 }
 
+// ArrivingTemplate is a change of the released Deployment's template that is being stored.
+type ArrivingTemplate struct {
+	// Generation is what the change makes the Deployment's generation.
+	Generation int64 `json:"generation"`
+	// Time is when it was admitted.
+	Time metav1.MicroTime `json:"time"`
+}
+
 // ReleaseSummary sums up a context's latest GrayRelease.
 type ReleaseSummary struct {
 	// Name is the GrayRelease's name.

@@ -97,7 +97,8 @@ type SchedulingContextStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions are Ready (the summary), Resolved, ConstraintsMet, Routed and Released.
+	// Conditions are Resolved, ConstraintsMet, Routed and Released, and their summary: Ready, with
+	// Reconciling or Stalled while that isn't true.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -114,6 +115,11 @@ type SchedulingContextStatus struct {
 	// Release sums up the latest GrayRelease.
 	// +optional
 	Release *ReleaseSummary `json:"release,omitempty"`
+
+	// Arriving is a template that admission has let in, and that no release answers for yet. It keeps
+	// whoever waits on the context from taking the last release's outcome for this one's.
+	// +optional
+	Arriving *ArrivingTemplate `json:"arriving,omitempty"`
 }
 
 // PlacementStatus counts a context's pods.

@@ -157,7 +157,8 @@ type UnitMapStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions has Ready, which is true when every service's routes follow the spec.
+	// Conditions has Ready, which is true when every service's routes follow the spec, and
+	// Reconciling or Stalled while it isn't.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

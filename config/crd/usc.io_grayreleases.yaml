@@ -446,11 +446,14 @@ spec:
               rule: '!has(oldSelf.action) || oldSelf.action in [''Pause'', ''Promote'']
                 || (has(self.action) && !(self.action in [''Pause'', ''Promote'']))'
           status:
+            default:
+              observedGeneration: -1
             description: Status is how far the release has come.
             properties:
               conditions:
-                description: 'Conditions holds Released: true once promoted, false
-                  after any other end, and unknown until then.'
+                description: |-
+                  Conditions holds Released: true once promoted, false after any other end, and unknown until then.
+                  Ready repeats it, with Reconciling or Stalled while that isn't true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -611,6 +614,11 @@ spec:
               message:
                 description: Message says the same for people.
                 type: string
+              observedGeneration:
+                description: ObservedGeneration is the latest generation that USC
+                  has acted on.
+                format: int64
+                type: integer
               passed:
                 description: Passed lists the steps that the candidate has passed.
                 items:

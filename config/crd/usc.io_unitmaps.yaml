@@ -216,8 +216,9 @@ spec:
             description: Status holds the assignment in force.
             properties:
               conditions:
-                description: Conditions has Ready, which is true when every service's
-                  routes follow the spec.
+                description: |-
+                  Conditions has Ready, which is true when every service's routes follow the spec, and
+                  Reconciling or Stalled while it isn't.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,6 +16,7 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/constraint"
 	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/serverless"
 )
 
 type contextChecks struct {
@@ -34,6 +36,7 @@ func (c contextChecks) validate(ctx context.Context, old, sc *v1alpha1.Schedulin
 	if sc.Spec.Traffic != nil {
 		errs = slices.Concat(errs,
 			keepsHomes(ctx, c.client, old, sc),
+			c.notServerless(ctx, sc, path.Child("traffic")),
 			c.unclaimed(ctx, sc, lookup.ByService, sc.ServiceName(), path.Child("traffic", "service")),
 			requireAccess(ctx, c.client, path.Child("traffic"), authorizationv1.ResourceAttributes{Verb: "create", Group: "networking.istio.io", Resource: "virtualservices"}),
 		)
@@ -57,6 +60,17 @@ func (c contextChecks) unclaimed(ctx context.Context, sc *v1alpha1.SchedulingCon
 		if other.Name != sc.Name {
 			return field.ErrorList{field.Invalid(path, name, fmt.Sprintf("SchedulingContext %q already has this %s", other.Name, index))}
 		}
+	}
+	return nil
+}
+
+func (c contextChecks) notServerless(ctx context.Context, sc *v1alpha1.SchedulingContext, path *field.Path) field.ErrorList {
+	service, err := lookup.Optional[corev1.Service](ctx, c.live, client.ObjectKey{Namespace: sc.Namespace, Name: sc.ServiceName()})
+	switch {
+	case err != nil:
+		return field.ErrorList{field.InternalError(path, err)}
+	case service != nil && serverless.Platform(service) != "":
+		return field.ErrorList{field.Forbidden(path, serverless.Objection("Service", service, "spec.traffic"))}
 	}
 	return nil
 }

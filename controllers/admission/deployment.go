@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -17,22 +19,32 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/rollout"
+	"github.com/usc-scheduler/usc/internal/serverless"
+	"github.com/usc-scheduler/usc/internal/status"
 )
 
 // deploymentHolder keeps a Deployment paused while its template awaits a release. It reads past the
 // cache, as a template that slipped through couldn't be called back.
 type deploymentHolder struct {
-	live client.Reader
+	live   client.Reader
+	status status.Writer
 }
 
 func registerDeployments(mgr ctrl.Manager) error {
-	return ctrl.NewWebhookManagedBy(mgr, &appsv1.Deployment{}).WithDefaulter(deploymentHolder{mgr.GetAPIReader()}).Complete()
+	return ctrl.NewWebhookManagedBy(mgr, &appsv1.Deployment{}).WithDefaulter(deploymentHolder{
+		live:   mgr.GetAPIReader(),
+		status: status.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: mgr.GetEventRecorder("usc-admission")},
+	}).Complete()
 }
 
 func (h deploymentHolder) Default(ctx context.Context, deployment *appsv1.Deployment) error {
 	request, err := admission.RequestFromContext(ctx)
 	if err != nil {
 		return err
+	}
+	if request.SubResource == "status" {
+		rollout.ShowFailure(deployment, time.Now())
+		return nil
 	}
 	old := &appsv1.Deployment{}
 	if len(request.OldObject.Raw) > 0 {
@@ -64,12 +76,32 @@ func (h deploymentHolder) Default(ctx context.Context, deployment *appsv1.Deploy
 		}
 	}
 	rollout.Admit(old, deployment, governed)
+	if governed && rollout.Arrives(old, deployment) && !ptr.Deref(request.DryRun, false) {
+		if err := h.announce(ctx, old); err != nil { // The release controller says the same a moment later.
+			ctrl.LoggerFrom(ctx).Error(err, "Couldn't announce a new template")
+		}
+	}
 	return nil
+}
+
+// announce takes the context's readiness away before the new template is stored. Helm doesn't wait for
+// a paused Deployment, and would else find the context as the last release left it.
+func (h deploymentHolder) announce(ctx context.Context, old *appsv1.Deployment) error {
+	sc := &v1alpha1.SchedulingContext{}
+	if err := h.live.Get(ctx, client.ObjectKey{Namespace: old.Namespace, Name: rollout.ContextOf(old)}, sc); err != nil {
+		return err
+	}
+	arriving := &v1alpha1.ArrivingTemplate{Generation: old.Generation + 1, Time: metav1.NowMicro()}
+	return h.status.Write(ctx, sc, status.Report{
+		Conditions: []metav1.Condition{status.Arriving(sc)},
+		Fields:     func(s *v1alpha1.SchedulingContextStatus) { s.Arriving = arriving },
+		Trace:      rollout.TraceOfTemplate(old, arriving.Generation),
+	})
 }
 
 func (h deploymentHolder) governed(ctx context.Context, namespace string, deployment *appsv1.Deployment) (bool, error) {
 	sc, err := lookup.Optional[v1alpha1.SchedulingContext](ctx, h.live, client.ObjectKey{Namespace: namespace, Name: rollout.ContextOf(deployment)})
-	return rollout.Governs(sc, deployment.Name), err
+	return rollout.Governs(sc, deployment.Name) && serverless.Platform(deployment) == "", err
 }
 
 // hasJoined reports whether a Deployment has a revision, and runs none from before it joined its

@@ -19,6 +19,7 @@ import (
 	"github.com/usc-scheduler/usc/internal/guard"
 	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/rollout"
+	"github.com/usc-scheduler/usc/internal/serverless"
 )
 
 // releaseChecks sees only people's requests: the chart leaves out USC's own.
@@ -101,6 +102,9 @@ func (c contextChecks) validateRelease(ctx context.Context, sc *v1alpha1.Schedul
 	deployment, err := lookup.Optional[appsv1.Deployment](ctx, c.live, client.ObjectKey{Namespace: sc.Namespace, Name: name})
 	if err != nil {
 		return append(errs, field.InternalError(namePath, err))
+	}
+	if deployment != nil && serverless.Platform(deployment) != "" {
+		errs = append(errs, field.Forbidden(path, serverless.Objection("Deployment", deployment, "spec.release")))
 	}
 	if deployment != nil && recreates(deployment) {
 		errs = append(errs, field.Forbidden(path, fmt.Sprintf("Deployment %q: %s", name, rollout.RecreateMessage)))

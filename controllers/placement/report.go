@@ -48,7 +48,7 @@ func (f *facts) report(now time.Time) (status.Report, time.Duration) {
 	mismatched, counts.Mismatched = f.mismatched()
 	unanswered, recheckIn := f.unanswered(now)
 	met := status.True(v1alpha1.ConditionConstraintsMet, "PodsMatch", "Every placed pod matches the constraints")
-	if findings := slices.Concat(f.refused(), f.unschedulable(), unanswered, mismatched); len(findings) > 0 {
+	if findings := slices.Concat(f.refused(), f.unschedulable(), f.strayDaemons(), unanswered, mismatched); len(findings) > 0 {
 		messages := make([]string, len(findings))
 		for i, found := range findings {
 			messages[i] = strings.TrimSuffix(found.message, ".")

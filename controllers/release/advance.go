@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -91,6 +92,9 @@ func (r *Reconciler) runGate(ctx context.Context, release *v1alpha1.GrayRelease)
 
 // store writes a release's status, unless a person has changed the release since it was read.
 func (r *Reconciler) store(ctx context.Context, release *v1alpha1.GrayRelease, next v1alpha1.GrayReleaseStatus) error {
+	released := *meta.FindStatusCondition(next.Conditions, v1alpha1.ConditionReleased)
+	next.ObservedGeneration = release.Generation
+	status.SetReady(&next.Conditions, release.Generation, released, status.StalledBy(released))
 	if equality.Semantic.DeepEqual(release.Status, next) {
 		return nil
 	}

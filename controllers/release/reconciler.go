@@ -63,7 +63,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	steering := rollout.Steer(facts)
 	result.add(steering.Waits.Next, r.steer(ctx, facts, steering))
-	result.add(0, r.report(ctx, facts, result.err))
+	result.add(facts.ArrivalWait(), r.report(ctx, facts, result.err))
 	if result.err != nil {
 		return ctrl.Result{}, result.err
 	}
@@ -129,7 +129,11 @@ func (r *Reconciler) report(ctx context.Context, facts *rollout.Facts, failure e
 		return nil
 	}
 	var summary *v1alpha1.ReleaseSummary
-	report := status.Report{Fields: func(s *v1alpha1.SchedulingContextStatus) { s.Release = summary }}
+	report := status.Report{Fields: func(s *v1alpha1.SchedulingContextStatus) {
+		if s.Release = summary; facts.Arrived(s.Arriving) {
+			s.Arriving = nil
+		}
+	}}
 	if sc.Spec.Release == nil {
 		if sc.Status.Release == nil && meta.FindStatusCondition(sc.Status.Conditions, v1alpha1.ConditionReleased) == nil {
 			return nil

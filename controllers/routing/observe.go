@@ -19,6 +19,7 @@ import (
 	"github.com/usc-scheduler/usc/internal/mesh/istio"
 	"github.com/usc-scheduler/usc/internal/plan"
 	"github.com/usc-scheduler/usc/internal/resolve"
+	"github.com/usc-scheduler/usc/internal/serverless"
 	"github.com/usc-scheduler/usc/internal/tracing"
 	"github.com/usc-scheduler/usc/internal/units"
 )
@@ -120,6 +121,8 @@ func (o *observation) checkService(name string, service *corev1.Service) *istio.
 		return &istio.Conflict{Reason: "ServiceNotRoutable", Message: fmt.Sprintf("Service %q %s", name, why)}
 	}
 	switch {
+	case serverless.Platform(service) != "":
+		return &istio.Conflict{Reason: "ServiceManaged", Message: serverless.Objection("Service", service, "spec.traffic")}
 	case len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName:
 		return unroutable("selects no pods. Give it a spec.selector")
 	case service.Spec.ClusterIP == corev1.ClusterIPNone:

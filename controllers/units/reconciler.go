@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -77,10 +76,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, unitMap *v1alpha1.UnitMap) (
 	}
 
 	before := unitMap.Status
-	step.Ready.Type, step.Ready.ObservedGeneration = v1alpha1.ConditionReady, unitMap.Generation
+	step.Ready.Type = v1alpha1.ConditionReady
 	unitMap.Status = step.Status
 	unitMap.Status.ObservedGeneration, unitMap.Status.Conditions = unitMap.Generation, slices.Clone(before.Conditions)
-	meta.SetStatusCondition(&unitMap.Status.Conditions, step.Ready)
+	status.SetReady(&unitMap.Status.Conditions, unitMap.Generation, step.Ready, status.StalledBy(step.Ready))
 	if equality.Semantic.DeepEqual(before, unitMap.Status) {
 		return ctrl.Result{RequeueAfter: step.RecheckIn}, nil
 	}

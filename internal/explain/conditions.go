@@ -145,7 +145,7 @@ func (f Facts) routeFixes(reason string) []Fix {
 		return []Fix{f.fix("Create the Service, or see which exist", "get", "services"), f.edit("Name another in spec.traffic.service")}
 	case "ServiceNotRoutable":
 		return []Fix{f.fix("Change the Service", "edit", "service", service)}
-	case "ServiceTaken":
+	case "ServiceTaken", "ServiceManaged":
 		return []Fix{f.edit("Remove spec.traffic, or name another Service")}
 	case "EndpointsNotOptedIn":
 		return []Fix{f.fix("Find the pods behind the Service without the label, and put it on their template", "get", "pods", "-L", v1alpha1.LabelContext)}

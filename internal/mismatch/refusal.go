@@ -14,6 +14,7 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/constraint"
 	"github.com/usc-scheduler/usc/internal/revision"
+	"github.com/usc-scheduler/usc/internal/serverless"
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
@@ -121,5 +122,10 @@ func traceOf(kind string, owner metav1.Object) tracing.Parent {
 
 // NotAdmitted says why a context refuses a new revision's pods.
 func NotAdmitted(context string, failed *constraint.Rule, podLabels map[string]string) error {
-	return fmt.Errorf("SchedulingContext %q doesn't admit this revision: %s", context, failed.Explain(podLabels))
+	cause := failed.Explain(podLabels)
+	// OpenFunction gives its proxy no version, and on one runtime strips the dots from the function's.
+	if _, own := podLabels[failed.Key]; !own && serverless.IsFunctionPod(podLabels) {
+		cause += fmt.Sprintf("; set %s in the Function's spec.serving.labels", failed.Key)
+	}
+	return fmt.Errorf("SchedulingContext %q doesn't admit this revision: %s", context, cause)
 }

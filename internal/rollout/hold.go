@@ -26,6 +26,8 @@ type hold struct {
 	// Waived is set once a person has resumed or changed an abandoned Deployment. The controller lifts
 	// the hold then, as soon as the routes allow a rolling update.
 	Waived bool `json:"waived,omitempty"`
+	// Failure is why the template won't go live, once that is certain.
+	Failure *failure `json:"failure,omitempty"`
 	// Stable is the last approved template. Its ReplicaSet is no record of that, as the Deployment
 	// controller renumbers revisions while paused, and may delete an empty one.
 	Stable corev1.PodTemplateSpec `json:"stable"`
@@ -44,6 +46,11 @@ func (h *hold) put(d *appsv1.Deployment) {
 	text, _ := json.Marshal(h) // API types always encode.
 	metav1.SetMetaDataAnnotation(&d.ObjectMeta, v1alpha1.AnnotationHold, string(text))
 	d.Spec.Paused = true
+}
+
+// restart readies the hold for another release, by the write that follows d.
+func (h *hold) restart(d *appsv1.Deployment) {
+	h.Generation, h.Started, h.Failure = d.Generation+1, false, nil
 }
 
 func (h *hold) lift(d *appsv1.Deployment) {
@@ -104,7 +111,7 @@ func Admit(old, updated *appsv1.Deployment, governed bool) {
 		h.PausedByUser = h.PausedByUser && updated.Spec.Paused
 		h.Waived = !governed && (h.Waived || changed || !updated.Spec.Paused)
 		if changed {
-			h.Generation, h.Started = old.Generation+1, false
+			h.restart(old)
 		}
 		h.put(updated)
 	}

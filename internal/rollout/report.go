@@ -2,11 +2,13 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/serverless"
 )
 
 // Latest returns the newest release that has a status, or nil.
@@ -28,6 +30,8 @@ func Released(f *Facts) metav1.Condition {
 	case d == nil:
 		return released(metav1.ConditionFalse, "DeploymentNotFound",
 			"There is no Deployment %q with the label %s: %s on its pod template", name, v1alpha1.LabelContext, f.Name)
+	case serverless.Platform(d) != "":
+		return released(metav1.ConditionFalse, "DeploymentManaged", "%s", serverless.Objection("Deployment", d, "spec.release"))
 	case d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
 		return released(metav1.ConditionFalse, reasonRecreate, "Deployment %q: %s", name, RecreateMessage)
 	case h == nil:
@@ -36,15 +40,15 @@ func Released(f *Facts) metav1.Condition {
 		}); r != nil {
 			return ofRelease(r)
 		}
-		return released(metav1.ConditionTrue, "UpToDate", "Deployment %q runs its current template", name)
+		return f.ofRollingUpdate(d)
 	case h.needsNoRelease(d):
 		return released(metav1.ConditionUnknown, "Resuming", "Deployment %q resumes once its last release has left the routes", name)
 	case h.PausedByUser:
 		return released(metav1.ConditionUnknown, "DeploymentPaused", "The release starts after `kubectl rollout resume deployment/%s`", name)
 	}
 	switch r := f.release(h.releaseName(d)); {
-	case r == nil && h.Started:
-		return released(metav1.ConditionFalse, "ReleaseDeleted", "The GrayRelease was deleted, so Deployment %q stays on its stable version until its template changes", name)
+	case h.Failure != nil && !f.deservesRetry(d, r):
+		return released(metav1.ConditionFalse, h.Failure.Reason, "%s", h.Failure.Message)
 	case r == nil || r.Status.Phase == "" || r.Status.Phase == v1alpha1.PhasePromoted:
 		return released(metav1.ConditionUnknown, "Starting", "Deployment %q has a new template", name)
 	default:
@@ -52,12 +56,26 @@ func Released(f *Facts) metav1.Condition {
 	}
 }
 
-func ofRelease(r *v1alpha1.GrayRelease) metav1.Condition {
-	status := metav1.ConditionUnknown
-	if ended(r.Status.Phase) {
-		status = metav1.ConditionFalse
+// ofRollingUpdate describes a Deployment that isn't held.
+func (f *Facts) ofRollingUpdate(d *appsv1.Deployment) metav1.Condition {
+	if !slices.ContainsFunc(f.owned(d), func(rs *appsv1.ReplicaSet) bool {
+		return !isEmpty(rs) && !sameTemplate(&rs.Spec.Template, &d.Spec.Template)
+	}) {
+		return released(metav1.ConditionTrue, "UpToDate", "Deployment %q runs its current template", d.Name)
 	}
-	return released(status, r.Status.Reason, "GrayRelease %q is %s. %s", r.Name, r.Status.Phase, r.Status.Message)
+	if d.Status.ObservedGeneration >= d.Generation && slices.ContainsFunc(d.Status.Conditions, timedOut) {
+		return released(metav1.ConditionFalse, reasonTimedOut, "The rolling update of Deployment %q has exceeded its progress deadline", d.Name)
+	}
+	return released(metav1.ConditionUnknown, "RollingUpdate", "Deployment %q is replacing its pods, without steps", d.Name)
+}
+
+// ofRelease is for a release that hasn't failed for certain.
+func ofRelease(r *v1alpha1.GrayRelease) metav1.Condition {
+	return released(metav1.ConditionUnknown, r.Status.Reason, "%s", stateOf(r))
+}
+
+func stateOf(r *v1alpha1.GrayRelease) string {
+	return fmt.Sprintf("GrayRelease %q is %s. %s", r.Name, r.Status.Phase, r.Status.Message)
 }
 
 func released(status metav1.ConditionStatus, reason, format string, args ...any) metav1.Condition {

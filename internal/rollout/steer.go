@@ -68,7 +68,9 @@ func (f *Facts) steer(d *appsv1.Deployment, h *hold, waits *timer.Waits) []Write
 	case release != nil && !h.Started:
 		h.Started = true
 	case h.Started && f.deservesRetry(d, release):
-		h.Generation, h.Started = d.Generation+1, false
+		h.restart(d)
+	case h.Started && h.Failure == nil && failureOf(release, waits) != nil:
+		h.Failure = failureOf(release, waits)
 	default:
 		return f.keepStable(d, h)
 	}
@@ -163,7 +165,7 @@ func (f *Facts) newRelease(d *appsv1.Deployment, h *hold) *v1alpha1.GrayRelease 
 		ObjectMeta: metav1.ObjectMeta{
 			Name: h.releaseName(d), Namespace: d.Namespace,
 			Labels:          map[string]string{v1alpha1.LabelContext: f.Name},
-			Annotations:     map[string]string{v1alpha1.AnnotationTraceparent: string(tracing.Derive(string(d.UID), strconv.FormatInt(h.Generation, 10)))},
+			Annotations:     map[string]string{v1alpha1.AnnotationTraceparent: string(TraceOfTemplate(d, h.Generation))},
 			OwnerReferences: []metav1.OwnerReference{controlledBy(f.Context, contextKind)},
 			Finalizers:      []string{v1alpha1.FinalizerRelease},
 		},
@@ -187,6 +189,11 @@ func (f *Facts) prune(d *appsv1.Deployment) []Write {
 		}
 	}
 	return writes
+}
+
+// TraceOfTemplate returns the trace of the release that a Deployment's generation starts.
+func TraceOfTemplate(d *appsv1.Deployment, generation int64) tracing.Parent {
+	return tracing.Derive(string(d.UID), strconv.FormatInt(generation, 10))
 }
 
 // Trace returns a release's trace.

@@ -4,6 +4,7 @@ package status
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -62,7 +63,7 @@ func (w Writer) Write(ctx context.Context, sc *v1alpha1.SchedulingContext, repor
 			report.Trace = tracing.OfGeneration(sc)
 		}
 		for _, condition := range report.Conditions {
-			RecordChange(w.Events, sc, before.Status.Conditions, condition, report.Trace)
+			RecordChange(w.Events, sc, before.Status.Conditions, *meta.FindStatusCondition(after.Status.Conditions, condition.Type), report.Trace)
 		}
 		return nil
 	})
@@ -74,23 +75,34 @@ func (w Writer) Write(ctx context.Context, sc *v1alpha1.SchedulingContext, repor
 
 func merged(sc *v1alpha1.SchedulingContext, report Report, generation int64) *v1alpha1.SchedulingContext {
 	sc = sc.DeepCopy()
+	if report.Fields != nil {
+		report.Fields(&sc.Status)
+	}
 	for _, condition := range report.Conditions {
+		if condition.Type == v1alpha1.ConditionReleased && sc.Status.Arriving != nil {
+			condition = Arriving(sc)
+		}
 		condition.ObservedGeneration = generation
 		meta.SetStatusCondition(&sc.Status.Conditions, condition)
 	}
 	for _, conditionType := range report.Remove {
 		meta.RemoveStatusCondition(&sc.Status.Conditions, conditionType)
 	}
-	if report.Fields != nil {
-		report.Fields(&sc.Status)
-	}
 	ready, observed := summary(sc)
+	var stalledBy *metav1.Condition
 	if observed {
 		sc.Status.ObservedGeneration = sc.Generation
+		stalledBy = StalledBy(slices.DeleteFunc(slices.Clone(sc.Status.Conditions), func(c metav1.Condition) bool {
+			return c.Type == v1alpha1.ConditionReady
+		})...)
 	}
-	ready.ObservedGeneration = sc.Generation
-	meta.SetStatusCondition(&sc.Status.Conditions, ready)
+	SetReady(&sc.Status.Conditions, sc.Generation, ready, stalledBy)
 	return sc
+}
+
+// Arriving returns the Released condition of a context whose Deployment is getting a new template.
+func Arriving(sc *v1alpha1.SchedulingContext) metav1.Condition {
+	return Unknown(v1alpha1.ConditionReleased, "Starting", fmt.Sprintf("Deployment %q has a new template", sc.DeploymentName()))
 }
 
 // summary returns Ready, which repeats the first condition that isn't true, and whether every layer

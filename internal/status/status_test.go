@@ -31,3 +31,37 @@ func TestReadyWaitsForEveryLayerAndRepeatsTheFirstProblem(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyWhatNeedsAPersonStalls(t *testing.T) {
+	for _, test := range []struct {
+		condition metav1.Condition
+		arriving  *v1alpha1.ArrivingTemplate
+		want      string
+	}{
+		{True(v1alpha1.ConditionReleased, "UpToDate", ""), nil, ""},
+		{True(v1alpha1.ConditionReleased, "UpToDate", ""), &v1alpha1.ArrivingTemplate{}, v1alpha1.ConditionReconciling},
+		{False(v1alpha1.ConditionReleased, "ErrorRate", ""), nil, v1alpha1.ConditionStalled},
+		{False(v1alpha1.ConditionReleased, "ErrorRate", ""), &v1alpha1.ArrivingTemplate{}, v1alpha1.ConditionReconciling},
+		{False(v1alpha1.ConditionReleased, "DeploymentNotFound", ""), nil, v1alpha1.ConditionReconciling},
+		{False(v1alpha1.ConditionConstraintsMet, "PodsRefused", ""), nil, v1alpha1.ConditionReconciling},
+		{False(v1alpha1.ConditionResolved, "ProfileNotFound", ""), nil, v1alpha1.ConditionReconciling},
+		{False(v1alpha1.ConditionResolved, "InvalidProfile", ""), nil, v1alpha1.ConditionStalled},
+	} {
+		sc := &v1alpha1.SchedulingContext{Spec: v1alpha1.SchedulingContextSpec{Release: &v1alpha1.Release{}}}
+		sc = merged(sc, Report{Conditions: []metav1.Condition{
+			True(v1alpha1.ConditionResolved, "Resolved", ""), True(v1alpha1.ConditionConstraintsMet, "PodsMatch", ""),
+			False(v1alpha1.ConditionReleased, "Aborted", ""),
+		}}, 0)
+		sc.Status.Arriving = test.arriving
+		sc = merged(sc, Report{Conditions: []metav1.Condition{True(v1alpha1.ConditionReleased, "UpToDate", ""), test.condition}}, 0)
+		var got string
+		for _, abnormal := range []string{v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
+			if meta.FindStatusCondition(sc.Status.Conditions, abnormal) != nil {
+				got += abnormal
+			}
+		}
+		if got != test.want {
+			t.Errorf("%s, arriving %v: got %q, want %q", test.condition.Reason, test.arriving != nil, got, test.want)
+		}
+	}
+}

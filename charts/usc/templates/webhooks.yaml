@@ -2,20 +2,20 @@
 {{- define "usc.webhook" -}}
 name: {{ index . 1 }}.usc.io
 admissionReviewVersions: [v1]
-sideEffects: {{ ternary "NoneOnDryRun" "None" (eq (index . 1) "pods") }}
+sideEffects: NoneOnDryRun
 failurePolicy: Fail
 clientConfig:
   service: {name: usc-webhook, namespace: {{ (first .).Release.Namespace | quote }}, path: {{ index . 2 }}}
 {{- end }}
-{{- /* These only delay a pod's removal, so they fail open. Takes (list $ NAME). */}}
-{{- define "usc.departures" -}}
-name: {{ last . }}.usc.io
+{{- /* The same, for those that fail open. */}}
+{{- define "usc.lenient" -}}
+name: {{ index . 1 }}.usc.io
 admissionReviewVersions: [v1]
 sideEffects: NoneOnDryRun
 failurePolicy: Ignore
 timeoutSeconds: 2
 clientConfig:
-  service: {name: usc-webhook, namespace: {{ (first .).Release.Namespace | quote }}, path: /hold-departure}
+  service: {name: usc-webhook, namespace: {{ (first .).Release.Namespace | quote }}, path: {{ index . 2 }}}
 {{- end }}
 {{- $notUSC := printf "request.userInfo.username != 'system:serviceaccount:%s:usc-controller'" .Release.Namespace }}
 apiVersion: admissionregistration.k8s.io/v1
@@ -48,6 +48,16 @@ webhooks:
           oldObject == null || object.spec.template != oldObject.spec.template || object.spec.strategy != oldObject.spec.strategy ||
           object.spec.?paused != oldObject.spec.?paused ||
           object.metadata.?annotations[?'usc.io/hold'] != oldObject.metadata.?annotations[?'usc.io/hold']
+
+  # This one only reports a failed release in the Deployment's conditions, so it fails open.
+  - {{- include "usc.lenient" (list . "deployment-status" "/mutate-apps-v1-deployment") | nindent 4 }}
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], resources: [deployments/status], operations: [UPDATE]}
+    matchConditions:
+      - name: held-or-just-resumed
+        expression: >-
+          object.metadata.?annotations[?'usc.io/hold'].hasValue() ||
+          object.?status.?conditions.orValue([]).exists(c, c.type == 'Stalled' && c.?message.orValue('').contains('GrayRelease'))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -56,7 +66,8 @@ metadata:
   labels:
     {{- include "usc.labels" . | nindent 4 }}
 webhooks:
-  - {{- include "usc.departures" (list . "deletions") | nindent 4 }}
+  # These two only delay a pod's removal, so they fail open.
+  - {{- include "usc.lenient" (list . "deletions" "/hold-departure") | nindent 4 }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
     objectSelector:
@@ -66,7 +77,7 @@ webhooks:
       - {name: not-yet-deleted, expression: "!has(oldObject.metadata.deletionTimestamp)"}
 
   # An Eviction has none of its pod's labels, so this one sees them all.
-  - {{- include "usc.departures" (list . "evictions") | nindent 4 }}
+  - {{- include "usc.lenient" (list . "evictions" "/hold-departure") | nindent 4 }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
 

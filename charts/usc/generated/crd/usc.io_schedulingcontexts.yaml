@@ -502,9 +502,28 @@ spec:
               observedGeneration: -1
             description: Status is what USC has observed.
             properties:
+              arriving:
+                description: |-
+                  Arriving is a template that admission has let in, and that no release answers for yet. It keeps
+                  whoever waits on the context from taking the last release's outcome for this one's.
+                properties:
+                  generation:
+                    description: Generation is what the change makes the Deployment's
+                      generation.
+                    format: int64
+                    type: integer
+                  time:
+                    description: Time is when it was admitted.
+                    format: date-time
+                    type: string
+                required:
+                - generation
+                - time
+                type: object
               conditions:
-                description: Conditions are Ready (the summary), Resolved, ConstraintsMet,
-                  Routed and Released.
+                description: |-
+                  Conditions are Resolved, ConstraintsMet, Routed and Released, and their summary: Ready, with
+                  Reconciling or Stalled while that isn't true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
