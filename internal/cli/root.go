@@ -100,8 +100,9 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("See", a.explainCommand())
-	group("Set up")
+	group("See", a.explainCommand(), a.statusCommand(), a.routeCommand(), a.historyCommand(), a.traceCommand(), a.dashboardCommand())
+	group("Steer", append(a.steerCommands(), a.drainCommand(), a.undrainCommand())...)
+	group("Set up", a.initCommand(), a.planCommand(), a.doctorCommand())
 	return root
 }
 

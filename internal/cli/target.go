@@ -14,6 +14,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/rollout"
+	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
 // target is what a command line names: NAME, KIND/NAME or KIND NAME.
@@ -60,6 +61,8 @@ type subject struct {
 	target
 	context string
 	release *v1alpha1.GrayRelease
+	// trace is that of a pod or a release.
+	trace tracing.Parent
 }
 
 func (a *app) subjectOf(ctx context.Context, args []string) (subject, error) {
@@ -80,7 +83,7 @@ func (a *app) follow(ctx context.Context, t target) (s subject, err error) {
 	case releaseKind:
 		s.release = &v1alpha1.GrayRelease{}
 		err = a.get(ctx, t.name, s.release)
-		s.context = s.release.Spec.Context
+		s.context, s.trace = s.release.Spec.Context, rollout.Trace(s.release)
 	case deploymentKind:
 		var d appsv1.Deployment
 		err = a.get(ctx, t.name, &d)
@@ -88,7 +91,7 @@ func (a *app) follow(ctx context.Context, t target) (s subject, err error) {
 	case podKind:
 		var pod corev1.Pod
 		err = a.get(ctx, t.name, &pod)
-		s.context = pod.Labels[v1alpha1.LabelContext]
+		s.context, s.trace = pod.Labels[v1alpha1.LabelContext], tracing.Of(&pod)
 	}
 	if err == nil && s.context == "" {
 		err = a.notJoined(t)

@@ -68,15 +68,16 @@ func (f Facts) unresolved() []Finding {
 }
 
 // unplaced covers what ConstraintsMet reports beyond status.placement.failures.
-func (f Facts) unplaced() (findings []Finding) {
+func (f Facts) unplaced(listed []Finding) (findings []Finding) {
 	met, placement := f.condition(v1alpha1.ConditionConstraintsMet), f.Context.Status.Placement
 	if met.Status != metav1.ConditionFalse || placement == nil {
 		return nil
 	}
-	if match := waitingPods.FindStringSubmatchIndex(met.Message); match != nil {
+	blocked := slices.ContainsFunc(placement.Failures, func(failure v1alpha1.ConstraintFailure) bool { return failure.Unplaced >= max(placement.Unplaced, 1) })
+	if match := waitingPods.FindStringSubmatchIndex(met.Message); match != nil && !blocked {
 		pod, waiting := met.Message[match[4]:match[5]], met
 		waiting.Reason, waiting.Message = "Unschedulable", met.Message[match[0]:]
-		fix := f.fix("See which nodes each constraint leaves, and what to change", "usc", "explain", "pod/"+pod)
+		fix := f.explainPod(pod)
 		if strings.HasPrefix(met.Message[match[2]:], "have") {
 			waiting.Reason, fix = "WaitingForScheduler", doctor("See that the scheduler runs")
 		}
@@ -84,7 +85,7 @@ func (f Facts) unplaced() (findings []Finding) {
 		found.Pods = placement.Unplaced
 		findings = append(findings, found)
 	}
-	switch listed := f.failedConstraints(); {
+	switch {
 	case slices.ContainsFunc(slices.Concat(listed, findings), func(found Finding) bool { return found.Reason == met.Reason }):
 	case met.Reason == "PodsMismatched":
 		found := of(met, Warning, tracing.LayerPlacement, fmt.Sprintf("%d of %d pods no longer match", placement.Mismatched, placement.Pods),

@@ -6,6 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/constraint"
 	"github.com/usc-scheduler/usc/internal/tracing"
@@ -14,8 +17,8 @@ import (
 // Stated is a compiled constraint, and where it is written.
 type Stated struct {
 	*constraint.Rule
-	// Source is the object, as KIND/NAME, and Field the place in it.
-	Source, Field string
+	// Source is the object, as KIND/NAME.
+	Source string
 
 	stated stated
 }
@@ -39,11 +42,13 @@ func (f Facts) Constraints() []Stated {
 }
 
 func (f Facts) compile(kind string, place stated, constraints []v1alpha1.Constraint) (all []Stated) {
+	path := field.NewPath("spec", "constraints")
+	set, _ := constraint.Compile(constraints, f.Aliases, path) // The Resolved condition reports a broken one.
+	rules := slices.Concat(set.Required, set.Preferred, set.Pod)
 	for i := range constraints {
-		place.Constraint, place.index = constraints[i], i
-		set, _ := constraint.Compile(constraints[i:i+1], f.Aliases, nil) // The Resolved condition reports a broken one.
-		for _, rule := range slices.Concat(set.Required, set.Preferred, set.Pod) {
-			all = append(all, Stated{Rule: rule, Source: kind + "/" + place.name, Field: fmt.Sprintf("spec.constraints[%d]", i), stated: place})
+		if at := slices.IndexFunc(rules, func(rule *constraint.Rule) bool { return rule.Field == path.Index(i).String() }); at >= 0 {
+			place.Constraint, place.index = constraints[i], i
+			all = append(all, Stated{Rule: rules[at], Source: kind + "/" + place.name, stated: place})
 		}
 	}
 	return all
@@ -71,41 +76,59 @@ func (f Facts) failedConstraints() (findings []Finding) {
 	if placement == nil || len(placement.Failures) == 0 {
 		return nil
 	}
-	constraints, total := f.Constraints(), placement.Pods+placement.Refused
+	constraints := f.Constraints()
 	for _, failure := range placement.Failures {
-		found := Finding{
-			Severity: Warning, Layer: tracing.LayerPlacement, Reason: "PodsMismatched",
-			Summary:    fmt.Sprintf("%d of %d pods (%s) fail the constraint on %s", failure.Pods, total, percent(failure.Pods, total), failure.Key),
-			Detail:     "They keep running. No new pod goes to such a node, and no new revision with such a label is admitted",
-			Constraint: failure.Constraint, Source: failure.Source, Field: failure.Field, Pods: failure.Pods, Values: failure.Values,
-		}
+		found := f.ofFailure(failure, placement.Pods+placement.Refused)
 		// The status may be behind the spec.
 		at := slices.IndexFunc(constraints, func(s Stated) bool {
 			return s.Source == failure.Source && s.Field == failure.Field && s.String() == failure.Constraint
 		})
-		if placement.Refused > 0 && (at < 0 || constraints[at].OnPod) {
-			found.Severity, found.Reason = Error, "PodsRefused"
-			found.Detail = fmt.Sprintf("Admission refuses %s that workloads want, so the service is short of capacity", Count(placement.Refused, "pod"))
-			found.TraceID = citedTrace(f.condition(v1alpha1.ConditionConstraintsMet).Message)
-		}
-		if at >= 0 {
-			found.Fixes = f.waysOut(constraints[at], failure.Values, found.Severity == Error)
-		} else if kind, name, _ := strings.Cut(failure.Source, "/"); kind == "SchedulingContext" {
-			found.Fixes = []Fix{f.edit("Change " + failure.Field)}
+		if kind, name, _ := strings.Cut(failure.Source, "/"); at >= 0 {
+			found.Fixes = append(found.Fixes, f.waysOut(constraints[at], failure.Values, failure.Refused > 0)...)
+		} else if kind == "SchedulingContext" {
+			found.Fixes = append(found.Fixes, f.edit("Change "+failure.Field))
 		} else {
-			found.Fixes = []Fix{{Text: "Change " + failure.Field, Command: Kubectl("", "edit", strings.ToLower(kind), name)}}
+			found.Fixes = append(found.Fixes, Fix{"Change " + failure.Field, Kubectl("", "edit", strings.ToLower(kind), name)})
 		}
 		findings = append(findings, found)
 	}
 	return findings
 }
 
+func (f Facts) ofFailure(failure v1alpha1.ConstraintFailure, total int32) Finding {
+	found := Finding{
+		Severity: Error, Layer: tracing.LayerPlacement,
+		Summary:    fmt.Sprintf("%d of %d pods (%s) fail the constraint on %s", failure.Pods, total, percent(failure.Pods, total), failure.Key),
+		Constraint: failure.Constraint, Source: failure.Source, Field: failure.Field, Pods: failure.Pods, Values: failure.Values,
+	}
+	switch message := f.condition(v1alpha1.ConditionConstraintsMet).Message; {
+	case failure.Refused > 0:
+		found.Reason, found.TraceID = "PodsRefused", citedTrace(message)
+		found.Detail = fmt.Sprintf("Admission refuses to create %s, so the service lacks that capacity", Count(failure.Refused, "pod"))
+	case failure.Unplaced > 0:
+		found.Reason, found.TraceID = "Unschedulable", citedTrace(message)
+		found.Detail = fmt.Sprintf("It leaves no node for %s", Count(failure.Unplaced, "pod"))
+		if match := waitingPods.FindStringSubmatch(message); match != nil {
+			found.Fixes = []Fix{f.explainPod(match[2])}
+		}
+	case failure.Scope == v1alpha1.ScopePod:
+		found.Severity, found.Reason, found.Detail = Warning, "PodsMismatched", "They keep running, but a new revision with such a label is refused"
+	default:
+		found.Severity, found.Reason, found.Detail = Warning, "PodsMismatched", "They keep running, but no new pod goes to their nodes"
+	}
+	return found
+}
+
+func (f Facts) explainPod(name string) Fix {
+	return f.fix("See which nodes each constraint leaves, and what to change", "usc", "explain", "pod/"+name)
+}
+
 // waysOut are to change the constraint, or what fails it.
 func (f Facts) waysOut(s Stated, offending []v1alpha1.OffendingValue, refused bool) []Fix {
 	var values []*string
 	for _, o := range offending {
-		if value := o.Value; !s.MatchesValue(*orEmpty(value), value != nil) && !slices.ContainsFunc(values, func(v *string) bool { return (v == nil) == (value == nil) && *orEmpty(v) == *orEmpty(value) }) {
-			values = append(values, value)
+		if !s.MatchesValue(ptr.Deref(o.Value, ""), o.Value != nil) {
+			values = append(values, o.Value)
 		}
 	}
 	if len(values) == 0 {
@@ -138,13 +161,6 @@ func (f Facts) changeWorkload(s Stated, workload string, refused bool) []Fix {
 		}
 	}
 	return []Fix{f.fix("To keep the constraint, give "+workload+" a "+s.Key+" that meets it", "edit", target)}
-}
-
-func orEmpty(value *string) *string {
-	if value == nil {
-		return new("")
-	}
-	return value
 }
 
 func percent(part, whole int32) string {

@@ -74,7 +74,15 @@ type Facts struct {
 
 // Context returns the findings about a context, worst first.
 func Context(f Facts) []Finding {
-	findings := slices.Concat(f.unresolved(), f.failedConstraints(), f.unplaced(), f.traffic(), f.units(), f.release(), f.unobserved())
+	failed, release := f.failedConstraints(), f.release()
+	unplaced := f.unplaced(failed)
+	// The status counts a refused release's pods too, which cost no capacity.
+	for _, refusal := range release {
+		failed = slices.DeleteFunc(failed, func(found Finding) bool {
+			return found.Source == refusal.Source && found.Field == refusal.Field && len(found.Values) == 1 && found.Values[0].Workload == refusal.Values[0].Workload
+		})
+	}
+	findings := slices.Concat(f.unresolved(), failed, unplaced, f.traffic(), f.units(), release, f.unobserved())
 	for i := range findings {
 		found := &findings[i]
 		found.Namespace, found.Context = f.Context.Namespace, f.Context.Name

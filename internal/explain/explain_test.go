@@ -102,7 +102,7 @@ func TestTheIncidentGivesTheConstraintTheValueAndTheFixFirst(t *testing.T) {
 	sc.Status.Conditions = []metav1.Condition{{Type: "ConstraintsMet", Status: "False", Reason: "PodsRefused", Message: "refused (trace-id " + strings.Repeat("a", 32) + ")"}}
 	sc.Status.Placement = &v1alpha1.PlacementStatus{Pods: 22, Refused: 3, Mismatched: 5, Failures: []v1alpha1.ConstraintFailure{
 		{Key: "env", Constraint: "env Equal prod", Source: "SchedulingContext/pay", Field: "spec.constraints[0]", Pods: 5, Values: []v1alpha1.OffendingValue{{Pods: 5, Workload: "Deployment/pay"}}},
-		{Key: "biz-version", Constraint: "biz-version In [v1, v2]", Source: "SchedulingContext/pay", Field: "spec.constraints[1]", Pods: 3, Values: []v1alpha1.OffendingValue{{Value: new("v3"), Pods: 3, Workload: "Deployment/sale"}}},
+		{Key: "biz-version", Constraint: "biz-version In [v1, v2]", Source: "SchedulingContext/pay", Field: "spec.constraints[1]", Pods: 3, Refused: 3, Values: []v1alpha1.OffendingValue{{Value: new("v3"), Pods: 3, Workload: "Deployment/sale"}}},
 	}}
 	findings := explain.Context(explain.Facts{Context: sc})
 	if len(findings) != 2 || findings[1].Severity != explain.Warning {

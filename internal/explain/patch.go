@@ -12,11 +12,15 @@ import (
 // A longer constraint isn't repeated in a command.
 const maxQuotedOperands = 8
 
-type operation struct {
+// Operation is one step of a JSON patch.
+type Operation struct {
 	Op    string          `json:"op"`
 	Path  string          `json:"path"`
 	Value json.RawMessage `json:"value,omitempty"`
 }
+
+// Op returns an operation with a value.
+func Op[T any](op, path string, value T) Operation { return Operation{op, path, encode(value)} }
 
 func encode[T any](value T) json.RawMessage {
 	text, _ := json.Marshal(value) // API types always encode.
@@ -79,24 +83,24 @@ func boundAdmitting(operator v1alpha1.Operator, old []v1alpha1.Text, value strin
 // constraint has moved or changed since it was read.
 func (s stated) patch(wanted *v1alpha1.Constraint) string {
 	path, old := "/spec/constraints/"+strconv.Itoa(s.index), operands(s.Constraint)
-	operations := []operation{{"test", path, encode(s.Constraint)}}
+	operations := []Operation{Op("test", path, s.Constraint)}
 	// An integer may be stored with or without quotes, and so may an empty list be left out.
 	ambiguous := len(old) == 0 || slices.ContainsFunc(old, func(operand v1alpha1.Text) bool {
 		_, err := strconv.ParseInt(string(operand), 10, 64)
 		return err == nil
 	})
 	if ambiguous || len(old) > maxQuotedOperands {
-		operations[0] = operation{"test", "/metadata/generation", encode(s.generation)}
+		operations[0] = Op("test", "/metadata/generation", s.generation)
 	}
 	switch {
 	case wanted == nil:
-		operations = append(operations, operation{Op: "remove", Path: path})
+		operations = append(operations, Operation{Op: "remove", Path: path})
 	case len(s.Values) > 0 && len(wanted.Values) > len(s.Values) && wanted.Operator == s.Operator:
 		for _, added := range wanted.Values[len(s.Values):] {
-			operations = append(operations, operation{"add", path + "/values/-", encode(added)})
+			operations = append(operations, Op("add", path + "/values/-", added))
 		}
 	default:
-		operations = append(operations, operation{"replace", path, encode(wanted)})
+		operations = append(operations, Op("replace", path, wanted))
 	}
 	return string(encode(operations))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -96,7 +97,7 @@ func (f Facts) addRefusal(found *Finding, r *v1alpha1.GrayRelease) {
 		found.Fixes = []Fix{{Text: "Create a corrected GrayRelease"}}
 		return
 	}
-	if r.Status.Reason != "ConstraintFailed" {
+	if r.Status.Reason != rollout.ReasonConstraintFailed {
 		return
 	}
 	found.Fixes = []Fix{f.undo()}
@@ -117,4 +118,25 @@ func (f Facts) addRefusal(found *Finding, r *v1alpha1.GrayRelease) {
 		found.Fixes = []Fix{s.Allow(offending.Value), f.undo()}
 		return
 	}
+}
+
+// Step puts a step in words, as in "25% in east for 5m0s until approved".
+func Step(step v1alpha1.Step) string {
+	text := strings.TrimSuffix(string(step.Weight), "%") + "%"
+	if step.Mirror != "" {
+		text += " with a mirror"
+	}
+	if len(step.Units) > 0 {
+		text += " in " + strings.Join(step.Units, ", ")
+	}
+	if step.Gate != nil {
+		text += " after a gate"
+	}
+	if step.Duration != nil {
+		text += " for " + step.Duration.Duration.String()
+	}
+	if step.Approval {
+		text += " until approved"
+	}
+	return text
 }
