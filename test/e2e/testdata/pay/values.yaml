@@ -1,0 +1,3 @@
+version: v1
+allowed: v[1-3]
+errorRate: "0"
