@@ -24,7 +24,7 @@ build: ## Build USC's programs and the sandbox into bin/
 	@hack/go-build "USC" -ldflags '-s -w' -o bin/ $(PROGRAMS)
 	@ln -sf kubectl-usc bin/kubectl_complete-usc
 
-generate: $(CONTROLLER_GEN) ## Regenerate deep copies, CRDs, RBAC and the chart's copies of them
+generate: $(CONTROLLER_GEN) ## Regenerate deep copies, CRDs, RBAC, the chart's copies of them, and Grafana dashboards
 	rm -rf config/crd charts/usc/generated/crd
 	$(TOOLS)/controller-gen object crd paths=./api/... output:crd:dir=config/crd
 	$(TOOLS)/controller-gen rbac:roleName=usc-controller output:rbac:dir=config/rbac \
@@ -32,6 +32,7 @@ generate: $(CONTROLLER_GEN) ## Regenerate deep copies, CRDs, RBAC and the chart'
 	mkdir -p charts/usc/generated/crd charts/usc/generated/rbac
 	cp config/crd/*.yaml charts/usc/generated/crd/
 	cp config/rbac/role.yaml charts/usc/generated/rbac/
+	go run ./test/grafana charts/usc/generated/grafana
 
 check-generated: $(CONTROLLER_GEN) ## Fail if `make generate` changes anything
 	@sums() { find $(GENERATED) -type f -exec cksum {} + | sort -k3; }; \

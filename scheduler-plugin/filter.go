@@ -99,11 +99,12 @@ func (p *Plugin) Filter(_ context.Context, state fwk.CycleState, pod *corev1.Pod
 }
 
 // PostFilter adds the context and the trace-id to the message of a pod that can't be placed.
-func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	key := contextKey(pod)
 	if key == "" || pod.Spec.NodeName != "" {
 		return nil, fwk.NewStatus(fwk.Unschedulable)
 	}
+	Refusals.WithLabelValues(p.obstacle(cycleOf(state), statuses)).Inc()
 	message := tracing.Of(pod).Cite("context: " + key)
 	switch c := cycleOf(state); {
 	case c == nil || c.hopeless:

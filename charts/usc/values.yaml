@@ -79,6 +79,20 @@ prometheus:
   # a context can then query it. The guard itself needs no Prometheus.
   url: ""
 
+monitoring:
+  # Whether to make ServiceMonitors and a PrometheusRule: true, false, or auto for a cluster that has
+  # the Prometheus operator's CRDs.
+  operator: auto
+  # The labels by which your Prometheus selects them, such as {release: kube-prometheus-stack}.
+  labels: {}
+  # Changes to alerts by name, such as {USCConstraintMismatch: {for: 1m, labels: {severity: critical}}}.
+  # `enabled: false` drops one.
+  alerts: {}
+  grafana:
+    # The dashboards, as ConfigMaps for Grafana's sidecar.
+    enabled: true
+    labels: {grafana_dashboard: "1"}
+
 notifications:
   # A Secret in USC's namespace whose key `url` is the webhook that hears of releases.
   secretName: ""

@@ -55,6 +55,9 @@ func run(ctx context.Context, opts *options) error {
 	if err := addTraces(ctx, mgr, traces, resolver, opts); err != nil {
 		return fmt.Errorf("setting up traces: %w", err)
 	}
+	if err := addContextMetrics(mgr, resolver); err != nil {
+		return fmt.Errorf("setting up metrics: %w", err)
+	}
 	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/component-base/cli"
 	_ "k8s.io/component-base/logs/json/register"
+	"k8s.io/component-base/metrics/legacyregistry"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 
@@ -16,6 +17,7 @@ import (
 )
 
 func main() {
+	legacyregistry.RawMustRegister(schedulerplugin.Refusals)
 	contexts := &schedulerplugin.Contexts{}
 	// The chart's scheduler-config.yaml enables these.
 	command := app.NewSchedulerCommand(

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/gometrics"
 	"github.com/usc-scheduler/usc/internal/pcie"
 	"github.com/usc-scheduler/usc/internal/profiling"
 )
@@ -32,6 +33,7 @@ type publisher struct {
 	interval     time.Duration
 	pprofAddress *string
 	nodes        corev1client.NodeInterface
+	metrics      string
 }
 
 func main() {
@@ -41,6 +43,7 @@ func main() {
 	pflag.StringSliceVar(&p.classes, "classes", []string{"03", "0b40", "12"}, "The PCI classes to count, by their first hex digits. The default is GPUs and other accelerators.")
 	pflag.DurationVar(&p.interval, "interval", time.Minute, "How often to look for changes.")
 	p.pprofAddress = profiling.Flag(pflag.CommandLine)
+	pflag.StringVar(&p.metrics, "metrics-bind-address", "", "Where to serve the Go runtime's metrics, if anywhere.")
 	pflag.Parse()
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 	if err := p.run(signals.SetupSignalHandler()); err != nil {
@@ -52,6 +55,9 @@ func main() {
 func (p *publisher) run(ctx context.Context) error {
 	if err := errors.Join(p.validate(), profiling.Start(ctx, *p.pprofAddress)); err != nil {
 		return err
+	}
+	if err := gometrics.Start(ctx, p.metrics); err != nil {
+		return fmt.Errorf("--metrics-bind-address: %w", err)
 	}
 	cluster, err := config.GetConfig()
 	if err != nil {

@@ -72,6 +72,7 @@ func (a podAdmission) Default(ctx context.Context, pod *corev1.Pod) error {
 		// What is missing or in the way may have been applied milliseconds ago.
 		if target, err = a.check(ctx, a.live, key, pod, owner); err != nil {
 			a.recordRefusal(request, key, pod, trace, err)
+			countRefusal(ctx, err, trace)
 			return errors.New(trace.Cite(err.Error()))
 		}
 	}
@@ -97,7 +98,7 @@ func (a podAdmission) recordRefusal(request admission.Request, key client.Object
 func (a podAdmission) check(ctx context.Context, from view, key client.ObjectKey, pod *corev1.Pod, owner podOwner) (joined, error) {
 	if text, ok := pod.Annotations[v1alpha1.AnnotationScoreOverride]; ok {
 		if _, err := capacity.ParseScore(text); err != nil {
-			return joined{}, fmt.Errorf("annotation %s: %w", v1alpha1.AnnotationScoreOverride, err)
+			return joined{}, refusal{reasonInvalidAnnotation, fmt.Errorf("annotation %s: %w", v1alpha1.AnnotationScoreOverride, err)}
 		}
 	}
 	target, err := from.join(ctx, key)
@@ -118,7 +119,7 @@ func (v view) join(ctx context.Context, key client.ObjectKey) (joined, error) {
 		return joined{}, err
 	}
 	if sc == nil {
-		return joined{}, fmt.Errorf("label %s: SchedulingContext %q doesn't exist in namespace %q", v1alpha1.LabelContext, key.Name, key.Namespace)
+		return joined{}, refusal{reasonContextNotFound, fmt.Errorf("label %s: SchedulingContext %q doesn't exist in namespace %q", v1alpha1.LabelContext, key.Name, key.Namespace)}
 	}
 	target := joined{sc: sc}
 	if target.resolved, err = v.resolver.Resolve(ctx, sc); errors.As(err, &target.gap) {

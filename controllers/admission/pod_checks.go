@@ -38,7 +38,7 @@ func (a podAdmission) checkRevision(ctx context.Context, target joined, pod *cor
 	if revision.NewNamer(replicaSets).IsLive(pod, pods, remembered) {
 		return nil
 	}
-	return mismatch.NotAdmitted(target.sc.Name, failed, pod.Labels)
+	return refusal{reasonConstraintFailed, mismatch.NotAdmitted(target.sc.Name, failed, pod.Labels)}
 }
 
 // checkPresetNode does the scheduler's checks for a pod that skips it.
@@ -51,7 +51,7 @@ func (v view) checkPresetNode(ctx context.Context, target joined, name string) e
 		return err
 	}
 	if cause := target.objection(node); cause != "" {
-		return fmt.Errorf("spec.nodeName: SchedulingContext %q doesn't allow node %q: %s", target.sc.Name, name, cause)
+		return refusal{reasonNodeNotAllowed, fmt.Errorf("spec.nodeName: SchedulingContext %q doesn't allow node %q: %s", target.sc.Name, name, cause)}
 	}
 	return nil
 }

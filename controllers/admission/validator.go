@@ -24,11 +24,13 @@ func (v validator[T]) register(mgr ctrl.Manager, kind T) error {
 
 func (v validator[T]) ValidateCreate(ctx context.Context, object T) (admission.Warnings, error) {
 	var none T
-	return v.write(ctx, none, object)
+	return v.ValidateUpdate(ctx, none, object)
 }
 
 func (v validator[T]) ValidateUpdate(ctx context.Context, old, object T) (admission.Warnings, error) {
-	return v.write(ctx, old, object)
+	warnings, err := v.write(ctx, old, object)
+	countRefusal(ctx, err, "")
+	return warnings, err
 }
 
 func (v validator[T]) ValidateDelete(context.Context, T) (admission.Warnings, error) {

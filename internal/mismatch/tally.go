@@ -16,7 +16,7 @@ import (
 
 // The limits of a context's status.
 const (
-	maxFailures = 8
+	MaxFailures = 8
 	maxValues   = 4
 )
 
@@ -97,7 +97,7 @@ func (t *Tally) Result() (failing int32, failures []v1alpha1.ConstraintFailure) 
 	slices.SortFunc(failures, func(a, b v1alpha1.ConstraintFailure) int {
 		return cmp.Or(cmp.Compare(b.Pods, a.Pods), strings.Compare(b.Source, a.Source), strings.Compare(a.Field, b.Field))
 	})
-	return t.failing, failures[:min(len(failures), maxFailures)]
+	return t.failing, failures[:min(len(failures), MaxFailures)]
 }
 
 func (t *Tally) test(rules constraint.Rules, pod *corev1.Pod, tested map[string]string) (failed bool) {
@@ -132,18 +132,21 @@ func (t *Tally) count(rule *constraint.Rule, tested map[string]string, workload 
 
 func (t *Tally) failure(rule *constraint.Rule) *v1alpha1.ConstraintFailure {
 	if t.failures[rule] == nil {
-		failure := &v1alpha1.ConstraintFailure{
-			Key: rule.Key, Constraint: rule.String(), Source: "SchedulingContext/" + t.context, Field: rule.Field, Scope: v1alpha1.ScopeNode,
-		}
-		if rule.Profile != "" {
-			failure.Source = "ComputeProfile/" + rule.Profile
-		}
-		if rule.OnPod {
-			failure.Scope = v1alpha1.ScopePod
-		}
-		t.failures[rule] = failure
+		t.failures[rule] = new(Describe(t.context, rule))
 	}
 	return t.failures[rule]
+}
+
+// Describe returns a context's rule as a failure without pods.
+func Describe(context string, rule *constraint.Rule) v1alpha1.ConstraintFailure {
+	failure := v1alpha1.ConstraintFailure{Key: rule.Key, Constraint: rule.String(), Source: "SchedulingContext/" + context, Field: rule.Field, Scope: v1alpha1.ScopeNode}
+	if rule.Profile != "" {
+		failure.Source = "ComputeProfile/" + rule.Profile
+	}
+	if rule.OnPod {
+		failure.Scope = v1alpha1.ScopePod
+	}
+	return failure
 }
 
 // leavingNone narrows the nodes that a pod selects by one rule after another, and returns the rules

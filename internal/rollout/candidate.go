@@ -129,7 +129,7 @@ func (r *run) overdueFailure() *corev1.Pod {
 	}
 	for i := range r.Pods {
 		pod := &r.Pods[i]
-		if pod.Status.Phase == corev1.PodFailed && isCandidate(r.release, pod) && !pod.CreationTimestamp.Time.Before(r.Status.Since.Truncate(time.Second)) &&
+		if pod.Status.Phase == corev1.PodFailed && IsCandidate(r.release, pod) && !pod.CreationTimestamp.Time.Before(r.Status.Since.Truncate(time.Second)) &&
 			r.reached(pod.CreationTimestamp.Add(r.deadline())) {
 			return pod
 		}

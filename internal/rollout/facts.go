@@ -76,16 +76,17 @@ func (f *Facts) Sides(r *v1alpha1.GrayRelease) (candidate, stable []*corev1.Pod)
 		pod := &f.Pods[i]
 		switch {
 		case podstate.Finished(pod):
-		case isCandidate(r, pod):
+		case IsCandidate(r, pod):
 			candidate = append(candidate, pod)
-		case !slices.ContainsFunc(rivals, func(rival *v1alpha1.GrayRelease) bool { return isCandidate(rival, pod) }):
+		case !slices.ContainsFunc(rivals, func(rival *v1alpha1.GrayRelease) bool { return IsCandidate(rival, pod) }):
 			stable = append(stable, pod)
 		}
 	}
 	return candidate, stable
 }
 
-func isCandidate(r *v1alpha1.GrayRelease, pod *corev1.Pod) bool {
+// IsCandidate reports whether a pod is of a release's candidate.
+func IsCandidate(r *v1alpha1.GrayRelease, pod *corev1.Pod) bool {
 	if r.SideBySide() {
 		version, _ := constraint.BizVersion(pod.Labels)
 		return version == r.Spec.Candidate.Version

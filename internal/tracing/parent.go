@@ -63,6 +63,14 @@ func (p Parent) SpanID() string {
 	return string(p[36:52])
 }
 
+// Exemplar returns the labels that link a metric to the trace, or nil if there is none.
+func (p Parent) Exemplar() map[string]string {
+	if p == "" {
+		return nil
+	}
+	return map[string]string{"trace_id": p.ID()}
+}
+
 // Cite appends the trace-id to a message for people, unless it is there already.
 func (p Parent) Cite(message string) string {
 	if p == "" || strings.HasSuffix(message, p.ID()+")") {

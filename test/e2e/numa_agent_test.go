@@ -53,6 +53,9 @@ func TestTopologyAgentPublishesOnItsOwnNodeAndMayWriteNothingElse(t *testing.T) 
 	for _, arg := range pod.Spec.Containers[0].Args {
 		args = append(args, strings.ReplaceAll(arg, "$(NODE_NAME)", own.Name))
 	}
+	metrics, err := process.FreeAddr()
+	e.Must(err)
+	args = append(args, "--metrics-bind-address="+metrics)
 	agent, err := e.Run(process.Spec{Name: "usc-topology", Args: args, Env: []string{"KUBECONFIG=" + kubeconfig}})
 	e.Must(err)
 	defer agent.Stop(time.Second)
@@ -60,6 +63,10 @@ func TestTopologyAgentPublishesOnItsOwnNodeAndMayWriteNothingElse(t *testing.T) 
 		e.Get(own.Name, own)
 		return harness.Equal(own.Annotations[v1alpha1.AnnotationPCIeDetected], "1=31507M")
 	})
+
+	goMetrics, err := harness.Fetch(t.Context(), "http://"+metrics+"/metrics", "")
+	e.Must(err)
+	e.Must(lacksAny(goMetrics, "go_sched_latencies_seconds_bucket"))
 
 	const onlyTheAnnotation = "may change only the annotation"
 	for _, attempt := range []struct{ node, patch, refusal string }{

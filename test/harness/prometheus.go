@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -16,7 +17,7 @@ import (
 )
 
 const prometheusConfig = `
-global: {scrape_interval: 1s, scrape_timeout: 1s}
+global: {scrape_interval: 1s, scrape_timeout: 1s, evaluation_interval: 1s}
 scrape_configs:
   - job_name: sidecars
     metrics_path: /stats/prometheus
@@ -25,7 +26,8 @@ scrape_configs:
 `
 
 // Prometheus runs the `prometheus` on PATH, which scrapes the namespace's sidecars every second, and returns its URL.
-func (e *Env) Prometheus() string {
+// More lines for its configuration come right after that job.
+func (e *Env) Prometheus(more ...string) string {
 	e.T.Helper()
 	program, err := exec.LookPath("prometheus")
 	e.Must(err)
@@ -34,10 +36,10 @@ func (e *Env) Prometheus() string {
 	files := filepath.Join(e.Dir, "state", e.Name("prometheus"))
 	discovery := httptest.NewServer(http.HandlerFunc(e.serveTargets))
 	e.T.Cleanup(discovery.Close)
-	config := fmt.Sprintf(prometheusConfig, e.Proxy, discovery.URL)
+	config := fmt.Sprintf(prometheusConfig, e.Proxy, discovery.URL) + strings.Join(more, "\n")
 	e.Must(os.WriteFile(files+".yaml", []byte(config), 0o600))
 	running, err := e.Run(process.Spec{Name: "prometheus", Instance: e.Namespace, Path: program, Args: []string{
-		"--config.file=" + files + ".yaml", "--storage.tsdb.path=" + files, "--web.listen-address=" + addr,
+		"--config.file=" + files + ".yaml", "--storage.tsdb.path=" + files, "--web.listen-address=" + addr, "--enable-feature=exemplar-storage",
 	}})
 	e.Must(err)
 	e.T.Cleanup(func() { running.Stop(0) })
@@ -66,7 +68,7 @@ func (e *Env) serveTargets(w http.ResponseWriter, r *http.Request) {
 	groups := []group{}
 	for _, pod := range pods.Items {
 		if pod.Status.PodIP != "" {
-			groups = append(groups, group{[]string{fmt.Sprint(pod.Status.PodIP, ":", workload.SidecarStatsPort)}, map[string]string{"pod": pod.Name}})
+			groups = append(groups, group{[]string{fmt.Sprint(pod.Status.PodIP, ":", workload.SidecarStatsPort)}, map[string]string{"namespace": pod.Namespace, "pod": pod.Name}})
 		}
 	}
 	w.Header().Set("Content-Type", "application/json")

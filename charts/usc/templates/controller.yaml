@@ -24,6 +24,7 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --cert-dir=/certs
             - --metrics-bind-address=:8080
+            - --secure-metrics-bind-address=:10443
             - --health-probe-bind-address=:8081
             - --webhook-bind-address=:9443
             {{- if .Values.profiling.enabled }}
@@ -63,6 +64,7 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
+            - {name: secure-metrics, containerPort: 10443}
             - {name: health, containerPort: 8081}
             - {name: webhook, containerPort: 9443}
           livenessProbe:

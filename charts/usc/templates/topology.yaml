@@ -22,10 +22,13 @@ spec:
         - {{- include "usc.container" (list . "topology") | nindent 10 }}
           args:
             - --node=$(NODE_NAME)
+            - --metrics-bind-address=:8080
             - {{ printf "--classes=%s" (join "," .Values.topology.classes) | quote }}
             {{- if .Values.profiling.enabled }}
             - --pprof-bind-address=127.0.0.1:6060
             {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8080}
           env:
             - name: NODE_NAME
               valueFrom:
