@@ -163,7 +163,7 @@ func (o *observation) needs(sc *v1alpha1.SchedulingContext) istio.Needs {
 func (o *observation) cause(sc *v1alpha1.SchedulingContext, before, after plan.Memory) tracing.Parent {
 	for i := len(o.releases) - 1; i >= 0; i-- {
 		release := &o.releases[i]
-		if !before.Split(string(release.UID)).Equal(after.Split(string(release.UID))) {
+		if moved(release, before, after) {
 			return cmp.Or(tracing.Of(release), tracing.OfGeneration(release))
 		}
 	}

@@ -41,7 +41,7 @@ func (r *Reconciler) observePods(ctx context.Context, sc *v1alpha1.SchedulingCon
 	}
 
 	var conflict *istio.Conflict
-	var last podChange
+	last := podChange{releases: seen.releases}
 	now := r.Clock.Now()
 	nodes := nodeLabels{reader: r.Client, byName: map[string]map[string]string{}}
 	selector := labels.ValidatedSetSelector(service.Spec.Selector)

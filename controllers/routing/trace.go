@@ -22,11 +22,18 @@ import (
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
-// maxWeights is how much of a plan its status shows.
-const maxWeights = 400
+const (
+	// maxWeights is how much of a plan its status shows.
+	maxWeights = 400
+	// A candidate follows its Deployment's size. Its pods' changes count as this much older, so that a
+	// write for both sides belongs to the scale-out.
+	candidateLag = 2 * time.Second
+)
 
 // podChange is the latest change among a service's pods.
 type podChange struct {
+	releases []v1alpha1.GrayRelease
+
 	pod     *corev1.Pod
 	at      time.Time
 	leaving bool
@@ -39,8 +46,16 @@ func (c *podChange) consider(pod *corev1.Pod, now time.Time) {
 	}
 	// Timestamps have only seconds. Within one, the newer pod counts as later, and one that leaves as last.
 	at := cmp.Or(left, podstate.Condition(pod, corev1.PodReady).LastTransitionTime.Add(time.Duration(pod.CreationTimestamp.Unix()%int64(time.Second))))
+	if !at.After(c.at) {
+		return
+	}
+	for i := range c.releases {
+		if release := &c.releases[i]; release.Status.Split != nil && release.Annotations[v1alpha1.AnnotationTraceparent] == pod.Annotations[v1alpha1.AnnotationTraceparent] {
+			at = at.Add(-candidateLag)
+		}
+	}
 	if at.After(c.at) {
-		*c = podChange{pod, at, !left.IsZero()}
+		c.pod, c.at, c.leaving = pod, at, !left.IsZero()
 	}
 }
 
@@ -56,6 +71,16 @@ func (c *podChange) trace(ctx context.Context, reader client.Reader) tracing.Par
 		}
 	}
 	return tracing.Of(c.pod)
+}
+
+// moved reports whether a release is the cause of a change in its split. While it only holds a step,
+// its share follows the pods.
+func moved(release *v1alpha1.GrayRelease, before, after plan.Memory) bool {
+	was, is := before.Split(string(release.UID)), after.Split(string(release.UID))
+	if split := release.Status.Split; split != nil && split.Mode == v1alpha1.SplitOpen {
+		was.Permille = is.Permille
+	}
+	return !was.Equal(is)
 }
 
 // began returns when work on a context's next write began: now, unless the pacer has put it off.

@@ -27,7 +27,7 @@ func (c *Change) Pod(old, pod *corev1.Pod) {
 		registered = pod.Labels[v1alpha1.LabelCapacityScore] != "" && was.Labels[v1alpha1.LabelCapacityScore] == ""
 		turned     = podstate.Ready(pod) != podstate.Ready(was) && podstate.Active(pod)
 	)
-	if old != nil && old.DeletionTimestamp == nil && pod.DeletionTimestamp != nil {
+	if old != nil && old.DeletionTimestamp == nil && pod.DeletionTimestamp != nil && !podstate.Finished(pod) {
 		c.remove(pod)
 	}
 	if old != nil && !refused && !bound && !registered && !turned {
@@ -153,16 +153,18 @@ func (p podSubject) constraints() constraint.Set {
 	return constraint.Set{}
 }
 
-// remove adds a pod's deletion to the trace of its ReplicaSet's latest size, as routing does.
+// remove adds a pod's deletion to the trace of its ReplicaSet's latest size or else to its own, as routing does.
 func (c *Change) remove(pod *corev1.Pod) {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		if set := c.Cluster.ReplicaSet(pod.Namespace, owner.Name); set != nil && set.UID == owner.UID {
-			announced, _ := podstate.Departure(pod, c.Now)
-			c.aboutPod(tracing.OfReplicaSet(set), pod).add(step{
-				layer: tracing.LayerPlacement, name: "remove", key: string(pod.UID), start: cmp.Or(announced, c.Now), end: c.Now, attributes: attributes{"node": pod.Spec.NodeName},
-			})
+	trace := tracing.Of(pod)
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "ReplicaSet" {
+		if set := c.Cluster.ReplicaSet(pod.Namespace, owner.Name); set != nil {
+			trace = tracing.OfReplicaSet(set)
 		}
 	}
+	announced, _ := podstate.Departure(pod, c.Now)
+	c.aboutPod(trace, pod).add(step{
+		layer: tracing.LayerPlacement, name: "remove", key: string(pod.UID), start: cmp.Or(announced, c.Now), end: c.Now, attributes: attributes{"node": pod.Spec.NodeName},
+	})
 }
 
 // Refusal derives admission's refusal of a pod from the Event that it left.
