@@ -49,6 +49,12 @@ topology:
   tolerations:
     - {operator: Exists}
 
+dashboard:
+  enabled: true
+  # Who may reach it through the API server. Each of them sees only what their own roles let them read.
+  subjects:
+    - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+
 mesh:
   # The longest that a route may take to reach every proxy. Nothing acknowledges a push, and istiod
   # may hold one back for 10 s, so every wait for safety lasts this long.

@@ -58,6 +58,9 @@ func run(ctx context.Context, opts *options) error {
 	if err := addContextMetrics(mgr, resolver); err != nil {
 		return fmt.Errorf("setting up metrics: %w", err)
 	}
+	if err := addDashboard(ctx, mgr, traces, opts); err != nil {
+		return fmt.Errorf("setting up the dashboard: %w", err)
+	}
 	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
 		return err
 	}

@@ -36,6 +36,8 @@ type options struct {
 
 	otlpEndpoint string
 
+	dashboard dashboardOptions
+
 	prometheusURL string
 	notifyURLFile string
 	notifyFormat  string
@@ -50,6 +52,7 @@ func parseOptions(flags *pflag.FlagSet) *options {
 	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "127.0.0.1:8080", "Where to serve metrics.")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", "127.0.0.1:8081", "Where to serve /healthz and /readyz.")
 	flags.StringVar(&o.webhookAddress, "webhook-bind-address", "127.0.0.1:9443", "Where to serve admission.")
+	o.dashboard.bind(flags)
 	flags.StringToStringVar((*map[string]string)(&o.aliases), "label-alias", nil, "Remaps a constraint key to a node label, as in region=example.com/region.")
 	flags.StringVar(&o.schedulerName, "scheduler-name", "usc-scheduler", "The scheduler that places the pods of contexts.")
 	flags.DurationVar(&o.propagationDelay, "propagation-delay", 12*time.Second, "The longest that a route may take to reach every proxy.")

@@ -22,7 +22,7 @@ func addWebhooks(mgr ctrl.Manager, resolver *lookup.Resolver, opts *options) err
 	}
 	server := &webhookStarter{
 		mgr:        mgr,
-		config:     admission.Config{Client: own, Resolver: resolver, SchedulerName: opts.schedulerName},
+		config:     admission.Config{Client: own, Resolver: resolver, SchedulerName: opts.schedulerName, Tickets: newTickets(opts)},
 		certsReady: make(chan struct{}),
 	}
 	service := opts.name + "-webhook"

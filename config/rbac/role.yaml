@@ -127,12 +127,26 @@ rules:
   - update
   - watch
 - apiGroups:
+  - topology.node.k8s.io
+  resources:
+  - noderesourcetopologies
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - usc.io
   resources:
   - computeprofiles
   verbs:
   - create
   - get
+  - list
+  - watch
+- apiGroups:
+  - usc.io
+  resources:
+  - edgesites
+  verbs:
   - list
   - watch
 - apiGroups:

@@ -8,6 +8,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usc-scheduler/usc/internal/dashboard"
 	"github.com/usc-scheduler/usc/internal/lookup"
 )
 
@@ -17,12 +18,15 @@ type Config struct {
 	Client        client.Client
 	Resolver      *lookup.Resolver
 	SchedulerName string
+	// Tickets is nil while the dashboard is off.
+	Tickets *dashboard.Tickets
 }
 
 // Register serves every webhook, at the paths that the chart names.
 func Register(mgr ctrl.Manager, config Config) error {
 	registerDepartures(mgr, config)
 	registerUninstallCheck(mgr)
+	registerTickets(mgr, config.Tickets)
 	return errors.Join(
 		registerContexts(mgr, config),
 		registerUnitMaps(mgr),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/constraint"
+	"github.com/usc-scheduler/usc/internal/explain"
 	"github.com/usc-scheduler/usc/internal/rollout"
 )
 
@@ -35,6 +36,8 @@ type Context struct {
 	USCID     string    `json:"uscid"`
 	Created   time.Time `json:"created"`
 	Ready     Condition `json:"ready"`
+	// Findings are what a person should know, worst first.
+	Findings []explain.Finding `json:"findings,omitempty"`
 
 	Placement Placement `json:"placement"`
 	Traffic   *Traffic  `json:"traffic,omitempty"`
@@ -64,6 +67,7 @@ func OfContext(objects Objects) Context {
 	picture := Context{
 		Namespace: sc.Namespace, Name: sc.Name, USCID: uscid(sc), Created: sc.CreationTimestamp.Time,
 		Ready:     condition(sc.Status.Conditions, v1alpha1.ConditionReady),
+		Findings:  objects.findings(),
 		Placement: placement(objects, candidates),
 		Traffic:   traffic(objects, candidates),
 		Releases:  sc.Spec.Release != nil,
@@ -79,6 +83,20 @@ func OfContext(objects Objects) Context {
 		}
 	}
 	return picture
+}
+
+func (o Objects) findings() []explain.Finding {
+	return explain.Context(explain.Facts{Context: o.Context, Release: o.latest(), UnitMap: o.UnitMap, Profile: o.Profile, Aliases: o.Aliases})
+}
+
+// latest returns the release that the context's status names, or nil.
+func (o Objects) latest() *v1alpha1.GrayRelease {
+	for i := range o.Releases {
+		if summary := o.Context.Status.Release; summary != nil && summary.Name == o.Releases[i].Name {
+			return &o.Releases[i]
+		}
+	}
+	return nil
 }
 
 // candidatesOf names, for each pod that is the candidate of a running release, that release.

@@ -1,10 +1,10 @@
 package view
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/explain"
 	"github.com/usc-scheduler/usc/internal/rollout"
 )
 
@@ -105,16 +105,9 @@ func running(phase v1alpha1.Phase) bool {
 func releaseLine(release *v1alpha1.GrayRelease) ReleaseLine {
 	status := &release.Status
 	return ReleaseLine{
-		Name: release.Name, Candidate: revisionName(&release.Spec.Candidate), Stable: revisionName(release.Spec.Stable),
+		Name: release.Name, Candidate: explain.Version(&release.Spec.Candidate), Stable: explain.Version(release.Spec.Stable),
 		Phase: status.Phase, Stage: status.Stage, Reason: status.Reason, Message: status.Message,
 		Step: status.Step, StepCount: len(rollout.Steps(&release.Spec.ReleasePlan)), Weight: status.Weight,
 		Started: release.CreationTimestamp.Time, Since: status.Since.Time, TraceID: rollout.Trace(release).ID(),
 	}
-}
-
-func revisionName(revision *v1alpha1.Revision) string {
-	if revision == nil {
-		return ""
-	}
-	return cmp.Or(revision.Version, revision.Hash)
 }

@@ -30,6 +30,10 @@ spec:
             {{- if .Values.profiling.enabled }}
             - --pprof-bind-address=127.0.0.1:6060
             {{- end }}
+            {{- if .Values.dashboard.enabled }}
+            - --dashboard-bind-address=:8443
+            - --gpu-resource={{ .Values.scheduler.gpuResource }}
+            {{- end }}
             - --zap-log-level={{ .Values.controller.logLevel }}
             - --scheduler-name={{ .Values.scheduler.name }}
             {{- range $key, $label := .Values.labelAliases }}
@@ -67,6 +71,7 @@ spec:
             - {name: secure-metrics, containerPort: 10443}
             - {name: health, containerPort: 8081}
             - {name: webhook, containerPort: 9443}
+            - {name: dashboard, containerPort: 8443}
           livenessProbe:
             httpGet: {path: /healthz, port: health}
             initialDelaySeconds: 10

@@ -32,6 +32,10 @@ webhooks:
       matchExpressions:
         - {key: usc.io/context, operator: Exists}
 
+  - {{- include "usc.webhook" (list . "dashboardtickets" "/sign-ticket") | nindent 4 }}
+    rules:
+      - {apiGroups: [usc.io], apiVersions: [v1alpha1], resources: [dashboardtickets], operations: [CREATE]}
+
   - {{- include "usc.webhook" (list . "deployments" "/mutate-apps-v1-deployment") | nindent 4 }}
     rules:
       - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE]}

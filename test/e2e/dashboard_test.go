@@ -1,0 +1,141 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usc-scheduler/usc/internal/dashboard"
+	"github.com/usc-scheduler/usc/internal/dashboard/access"
+	"github.com/usc-scheduler/usc/test/harness"
+	"github.com/usc-scheduler/usc/test/sandbox"
+)
+
+// asUser is a user who has no rights but those that a test gives.
+func asUser(e *harness.Env, user string) *rest.Config {
+	config := rest.CopyConfig(e.Config)
+	config.Impersonate.UserName = user
+	return config
+}
+
+func dashboardOf(e *harness.Env, config *rest.Config) *access.Client {
+	c, err := access.NewClient(config)
+	e.Must(err)
+	return c
+}
+
+func placedContext(e *harness.Env) {
+	e.Node("a")
+	e.Apply(`{apiVersion: usc.io/v1alpha1, kind: SchedulingContext, metadata: {name: pay}}`)
+	e.Deploy("pay", 1, harness.InContext("pay"))
+	e.WaitRolledOut("pay")
+}
+
+func TestDashboardShowsAUserOnlyWhatTheirRolesLetThemRead(t *testing.T) {
+	e := parallel(t)
+	other, user := harness.New(t, e.Sandbox), e.Name("ana")
+	placedContext(e)
+	placedContext(other)
+	e.Kubectl("create", "role", "reader", "--verb=get,list", "--resource=pods,schedulingcontexts.usc.io,grayreleases.usc.io")
+	e.Kubectl("create", "rolebinding", "reader", "--role=reader", "--user="+user)
+	admin, ana := dashboardOf(e, e.Config), dashboardOf(e, asUser(e, user))
+	page := func(namespace string) url.Values { return url.Values{"namespace": {namespace}, "name": {"pay"}} }
+	e.Eventually("the API server knows the role", func() error {
+		_, err := e.TryKubectl("get", "usc", "--as="+user)
+		return err
+	})
+
+	var theirs dashboard.Context
+	e.Eventually("the admin sees the other team's pod and its trace", func() (err error) {
+		if theirs, err = access.Get[dashboard.Context](t.Context(), admin, "context", page(other.Namespace)); err != nil || theirs.Placement.Ready != 1 {
+			return cmp.Or(err, fmt.Errorf("%+v", theirs.Placement))
+		}
+		return nil
+	})
+	e.Eventually("the user sees their own context, without its nodes' details", func() error {
+		own, err := access.Get[dashboard.Context](t.Context(), ana, "context", page(e.Namespace))
+		return cmp.Or(err, harness.Equal(own.Placement.Ready, 1), harness.Equal(fmt.Sprint(own.Denied), "map[nodes:list nodes]"))
+	})
+	overview, err := access.Get[dashboard.Overview](t.Context(), ana, "overview", nil)
+	e.Must(err)
+	if !overview.Limited || overview.Contexts != 1 || overview.Rows[0].Namespace != e.Namespace {
+		t.Errorf("the user's overview is %+v, want their one context", overview)
+	}
+	for view, query := range map[string]url.Values{"context": page(other.Namespace), "units": nil, "pools": nil, "sites": nil} {
+		if _, err := access.Get[struct{}](t.Context(), ana, view, query); !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "needs the right to") {
+			t.Errorf("%s: got %v, want a refusal that names the right", view, err)
+		}
+	}
+	pools, err := access.Get[dashboard.Pools](t.Context(), admin, "pools", nil)
+	if e.Must(err); len(pools.Pools) == 0 {
+		t.Error("the admin sees no pool, want the built-in ones")
+	}
+
+	proxy, err := ana.Listen(t.Context(), 0)
+	e.Must(err)
+	go func() { _ = proxy.Serve(t.Context()) }()
+	if code, body := httpGet(e, http.DefaultClient, proxy.URL(), nil); code != http.StatusOK || !strings.Contains(body, "<title>USC") {
+		t.Errorf("the local proxy answers %d: %s", code, body)
+	}
+}
+
+func TestDashboardRefusesCallersWithoutAValidTicket(t *testing.T) {
+	e := parallel(t)
+	var secret corev1.Secret
+	e.Must(e.Client.Get(t.Context(), client.ObjectKey{Namespace: sandbox.Namespace, Name: "usc-webhook"}, &secret))
+	ticket := func(key []byte, issued time.Time, secret string) http.Header {
+		tickets := dashboard.Tickets{Secret: func() ([]byte, error) { return key, nil }, Life: 5 * time.Minute, Clock: clocktesting.NewFakePassiveClock(issued)}
+		status, err := tickets.Issue(authenticationv1.UserInfo{Username: "ana"}, access.HashSecret("secret"))
+		e.Must(err)
+		return http.Header{access.HeaderTicket: {status.Ticket}, access.HeaderSecret: {secret}}
+	}
+	caller, err := rest.HTTPClientFor(asUser(e, e.Name("ana")))
+	e.Must(err)
+	services, key := e.Config.Host+"/api/v1/namespaces/"+sandbox.Namespace+"/services/", secret.Data["ca.key"]
+	for want, header := range map[string]http.Header{
+		`{"user":"ana"}`:     ticket(key, time.Now(), "secret"),
+		"needs a ticket":     nil,
+		"has expired":        ticket(key, time.Now().Add(-6*time.Minute), "secret"),
+		"wasn't signed":      ticket([]byte("another USC"), time.Now(), "secret"),
+		"without its secret": ticket(key, time.Now(), ""),
+	} {
+		code, body := httpGet(e, caller, services+"https:usc-dashboard:https/proxy/api/session", header)
+		if !strings.Contains(body, want) || (code == http.StatusUnauthorized) == strings.Contains(want, "user") {
+			t.Errorf("got %d %s, want %q", code, body, want)
+		}
+	}
+	if code, _ := httpGet(e, caller, services+"https:usc-webhook:https/proxy/", nil); code != http.StatusForbidden {
+		t.Errorf("USC's other Service answers %d to any user, want 403", code)
+	}
+	err = e.TryApply(`{apiVersion: usc.io/v1alpha1, kind: DashboardTicket, metadata: {name: kept}, spec: {secretHash: ` + access.HashSecret("") + `}}`)
+	if err == nil || !strings.Contains(err.Error(), "never stored") || slices.Contains(strings.Fields(e.Kubectl("get", "dashboardtickets")), "kept") {
+		t.Errorf("storing a ticket: got %v, want a refusal", err)
+	}
+}
+
+func httpGet(e *harness.Env, caller *http.Client, address string, header http.Header) (int, string) {
+	request, err := http.NewRequestWithContext(e.T.Context(), http.MethodGet, address, nil)
+	e.Must(err)
+	if header != nil {
+		request.Header = header
+	}
+	response, err := caller.Do(request)
+	e.Must(err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	e.Must(err)
+	return response.StatusCode, string(body)
+}
