@@ -82,6 +82,10 @@ func (s *Sandbox) startKubelet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	publishEndpoints, err := nodes.HostEndpoints(own)
+	if err != nil {
+		return err
+	}
 	pods := cluster.Core().V1().Pods().Lister()
 	s.Network.ResolveServices(cluster.Core().V1().Services().Lister(), pods)
 	for _, factory := range []informers.SharedInformerFactory{cluster, own} {
@@ -89,6 +93,7 @@ func (s *Sandbox) startKubelet(ctx context.Context) error {
 		factory.WaitForCacheSync(ctx.Done())
 	}
 	s.background.Go(func() { nodes.Run(s.ctx) })
+	s.background.Go(func() { publishEndpoints(s.ctx) })
 
 	mux := http.NewServeMux()
 	mux.Handle("/host", kubelet.HostWebhook())

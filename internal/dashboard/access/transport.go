@@ -28,6 +28,8 @@ const (
 	HeaderSecret = "Usc-Ticket-Secret"
 )
 
+const maxTries = 5
+
 // HashSecret returns what a ticket knows of its secret.
 func HashSecret(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
 
@@ -46,16 +48,23 @@ func newTransport(api *rest.RESTClient) *transport { return &transport{api: api,
 // RoundTrip takes only the request's path, query and Accept: it carries the user's credentials, so it
 // must not reach or do anything else.
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := t.send(request)
-	if err != nil || response.StatusCode != http.StatusUnauthorized {
-		return response, err
+	for tries := 1; ; tries++ {
+		response, err := t.send(request)
+		if err != nil || tries == maxTries {
+			return response, err
+		}
+		switch response.StatusCode {
+		case http.StatusUnauthorized: // The signing key has changed, or this machine slept through the ticket's life.
+			t.mu.Lock()
+			t.renewAt = time.Time{}
+			t.mu.Unlock()
+		case http.StatusServiceUnavailable: // The API server chose a replica that has just gone.
+			time.Sleep(time.Duration(tries) * 50 * time.Millisecond)
+		default:
+			return response, nil
+		}
+		_ = response.Body.Close()
 	}
-	// The signing key has changed, or this machine slept through the ticket's life.
-	_ = response.Body.Close()
-	t.mu.Lock()
-	t.renewAt = time.Time{}
-	t.mu.Unlock()
-	return t.send(request)
 }
 
 func (t *transport) send(request *http.Request) (*http.Response, error) {
