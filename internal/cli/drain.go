@@ -86,14 +86,14 @@ func (a *app) drain(ctx context.Context, mapName, unit string, o *drainOptions) 
 		return fmt.Errorf("UnitMap %q has no unit %q; its units are %s", m.Name, unit, strings.Join(names, ", "))
 	}
 
-	path, did := fmt.Sprintf("/spec/units/%d", at), fmt.Sprintf("%s is %d%% drained", unit, o.percent)
+	path, did := fmt.Sprintf("/spec/units/%d", at), fmt.Sprintf("(drainPercent of %s is %d)", unit, o.percent)
 	set := explain.Op("add", path+"/drainPercent", o.percent)
 	if o.percent == 0 {
-		set, did = explain.Operation{Op: "remove", Path: set.Path}, unit+" isn't drained"
+		set = explain.Operation{Op: "remove", Path: set.Path}
 	}
 	if m.Spec.Units[at].DrainPercent == o.percent {
-		did = "unchanged: " + did
-	} else if did, err = "patched: "+did, a.patch(ctx, m, o.dry, explain.Op("test", path+"/name", unit), set); err != nil {
+		did = "unchanged " + did
+	} else if did, err = "patched "+did, a.patch(ctx, m, o.dry, explain.Op("test", path+"/name", unit), set); err != nil {
 		return err
 	}
 	if o.percent == 0 && slices.ContainsFunc(m.Status.Health, func(h v1alpha1.UnitHealth) bool { return h.Name == unit && h.FailedOver }) {

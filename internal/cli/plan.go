@@ -153,7 +153,7 @@ func trafficRows(e preview.Effect) (rows []row) {
 			text = plain("%s: %s", r.Name, r.After)
 		}
 		if r.OtherUsers {
-			text.text += "; for other users"
+			text.text += " (its users change)"
 		}
 		rows = append(rows, row{dim("Route"), text})
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -173,5 +174,6 @@ func dryPatch(ctx context.Context, dry client.Client, live, manifest *unstructur
 
 func typed(object *unstructured.Unstructured, empty runtime.Object) (client.Object, error) {
 	into := empty.DeepCopyObject().(client.Object)
-	return into, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into)
+	text, err := object.MarshalJSON()
+	return into, errors.Join(err, json.Unmarshal(text, into))
 }

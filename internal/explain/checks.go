@@ -81,7 +81,7 @@ func (f Facts) narrow(nodes Nodes) []Check {
 	if table, check := f.unitCheck(); table != nil {
 		if nodes != nil {
 			keep(&check, table.TakesPods)
-			check.Result = fmt.Sprintf("takes %d away", check.removed)
+			check.Result = "takes away " + Count(check.removed, "node")
 		}
 		checks = append(checks, check)
 	}
@@ -113,7 +113,7 @@ func offendingNodes(s Stated, nodes []map[string]string) (commonest *string, sum
 		}
 	}
 	if len(counts) == 0 {
-		return nil, "takes 0 away"
+		return nil, "takes none away"
 	}
 	// A missing label comes last, as no change of the values admits it.
 	rank := func(l label) int {

@@ -153,7 +153,7 @@ func (f Facts) changeWorkload(s Stated, workload string, refused bool) []Fix {
 		}
 		return fixes
 	case refused && kind == "Deployment" && name == f.Context.DeploymentName() && f.Release != nil:
-		return []Fix{f.verb("If the version is the mistake, go back to the one before", "undo")}
+		return []Fix{f.undo()}
 	case refused && rolls:
 		return []Fix{
 			f.fix("If the version is the mistake, go back to the one before", "rollout", "undo", target),

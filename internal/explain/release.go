@@ -54,7 +54,7 @@ func Version(revision *v1alpha1.Revision) string {
 func (f Facts) ofRelease(r *v1alpha1.GrayRelease) Finding {
 	subject, s := "The release of "+Version(&r.Spec.Candidate), r.Status
 	found := Finding{Severity: Warning, Layer: tracing.LayerRelease, Reason: s.Reason, Detail: s.Message, Source: "GrayRelease/" + r.Name, TraceID: rollout.Trace(r).ID()}
-	abort := f.verb("To give the version up, roll it back", "abort")
+	abort := f.steer("To give the version up, roll it back", "abort")
 	switch {
 	case s.Phase == v1alpha1.PhaseRefused:
 		found.Severity, found.Summary = Error, subject+" is refused"
@@ -65,13 +65,13 @@ func (f Facts) ofRelease(r *v1alpha1.GrayRelease) Finding {
 		}
 		found.Fixes = []Fix{{Text: "Remove the candidate's pods"}}
 		if !r.SideBySide() {
-			found.Fixes = []Fix{f.undo(), f.verb("If the cause lay elsewhere, release it again", "retry")}
+			found.Fixes = []Fix{f.undo(), f.steer("If the cause lay elsewhere, release it again", "retry")}
 		}
 	case s.Reason == "AwaitingApproval":
 		found.Summary = fmt.Sprintf("%s waits for approval of step %d", subject, s.Step)
 		found.Fixes = []Fix{f.approve("Let it go on"), abort}
 	case s.Reason == "Paused":
-		found.Summary, found.Fixes = subject+" is paused", []Fix{f.verb("Let it go on", "resume"), abort}
+		found.Summary, found.Fixes = subject+" is paused", []Fix{f.steer("Let it go on", "resume"), abort}
 	case s.Reason == string(v1alpha1.VerdictNotEnoughData):
 		found.Summary, found.Fixes = subject+" waits for evidence", []Fix{f.approve("Send it calls, or go on without the guard's verdict"), abort}
 	case s.Reason == "ShortOfCapacity" || s.Reason == "NotRouted" || s.Reason == "NotResolved" || s.Reason == "ScaledToZero" || s.Reason == "NoStablePods":
@@ -82,13 +82,17 @@ func (f Facts) ofRelease(r *v1alpha1.GrayRelease) Finding {
 	return found
 }
 
-// approve names the release and its step, so that a command that is pasted late approves nothing newer.
+// steer names the release, so that a command that is pasted late touches no newer one.
+func (f Facts) steer(text, verb string, flags ...string) Fix {
+	return f.fix(text, append([]string{"usc", verb, "grayrelease/" + f.Release.Name}, flags...)...)
+}
+
 func (f Facts) approve(text string) Fix {
-	return f.fix(text, "usc", "approve", "grayrelease/"+f.Release.Name, fmt.Sprintf("--step=%d", f.Release.Status.Step))
+	return f.steer(text, "approve", fmt.Sprintf("--step=%d", f.Release.Status.Step))
 }
 
 func (f Facts) undo() Fix {
-	return f.fix("Apply a corrected template, or put the stable one back (under GitOps, revert the commit)", "usc", "undo", "grayrelease/"+f.Release.Name)
+	return f.steer("Apply a corrected template, or put the stable one back (under GitOps, revert the commit)", "undo")
 }
 
 func (f Facts) addRefusal(found *Finding, r *v1alpha1.GrayRelease) {

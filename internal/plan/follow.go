@@ -38,7 +38,7 @@ func (p *Plan) Chances(route Route, pods []Pod) []float64 {
 	}
 	for _, destination := range route.Destinations {
 		var members []int
-		subset := p.Selection(destination.Subset)
+		subset := p.selection(destination.Subset)
 		for i, pod := range pods {
 			if pod.Ready && pod.has(subset) {
 				members = append(members, i)
@@ -51,8 +51,8 @@ func (p *Plan) Chances(route Route, pods []Pod) []float64 {
 	return chances
 }
 
-// Selection returns the labels that a subset selects by. The whole Service has none.
-func (p *Plan) Selection(subset string) map[string]string {
+// selection returns the labels that a subset selects by. The whole Service has none.
+func (p *Plan) selection(subset string) map[string]string {
 	if i := slices.IndexFunc(p.Subsets, func(s Subset) bool { return s.Name == subset }); i >= 0 {
 		return p.Subsets[i].Labels
 	}

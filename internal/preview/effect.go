@@ -207,22 +207,28 @@ func grouped(byCause map[string][]string) (groups []Pods) {
 	return groups
 }
 
-func (c Change) routes(s State, resolved *resolve.Resolved) plan.Plan {
+// routing is a plan with the facts behind it.
+type routing struct {
+	plan.Plan
+	facts plan.Facts
+}
+
+func (c Change) routes(s State, resolved *resolve.Resolved) routing {
 	if resolved == nil || s.Context.Spec.Traffic == nil || s.Selector == nil {
-		return plan.Plan{}
+		return routing{}
 	}
 	service := c.Service
 	service.Context, service.Selector, service.Units = s.Context, s.Selector, resolved.Units
 	facts := service.facts(&resolved.Capacity)
 	facts.Scores = resolved.Capacity.Scores()
-	return service.settled(facts)
+	return routing{service.settled(facts), facts}
 }
 
-func routeChanges(old, next plan.Plan) (changes []RouteChange) {
+func routeChanges(old, next routing) (changes []RouteChange) {
 	for _, route := range next.Routes {
-		change := RouteChange{Name: route.Name, After: describe(next, route)}
+		change := RouteChange{Name: route.Name, After: next.describe(route)}
 		if at := slices.IndexFunc(old.Routes, func(r plan.Route) bool { return r.Name == route.Name }); at >= 0 {
-			change.Before, change.OtherUsers = describe(old, old.Routes[at]), !reflect.DeepEqual(old.Routes[at].Matches, route.Matches)
+			change.Before, change.OtherUsers = old.describe(old.Routes[at]), !reflect.DeepEqual(old.Routes[at].Matches, route.Matches)
 		}
 		if change.Before != change.After || change.OtherUsers {
 			changes = append(changes, change)
@@ -230,31 +236,19 @@ func routeChanges(old, next plan.Plan) (changes []RouteChange) {
 	}
 	for _, route := range old.Routes {
 		if !slices.ContainsFunc(next.Routes, func(r plan.Route) bool { return r.Name == route.Name }) {
-			changes = append(changes, RouteChange{Name: route.Name, Before: describe(old, route)})
+			changes = append(changes, RouteChange{Name: route.Name, Before: old.describe(route)})
 		}
 	}
 	return changes
 }
 
-// describe puts a route's destinations in words, as in "80% shanghai, 20% shanghai score 200".
-func describe(p plan.Plan, route plan.Route) string {
-	var total float64
-	for _, d := range route.Destinations {
-		total += float64(d.Weight)
-	}
+// describe says who gets a route's calls, as in "75% east v1, 25% north v1".
+func (r routing) describe(route plan.Route) string {
 	var parts []string
-	for _, d := range route.Destinations {
-		var words []string
-		selection := p.Selection(d.Subset)
-		for _, key := range slices.Sorted(maps.Keys(selection)) {
-			if key == v1alpha1.LabelCapacityScore {
-				words = append(words, "score")
-			}
-			words = append(words, selection[key])
-		}
-		parts = append(parts, fmt.Sprintf("%.3g%% %s", float64(d.Weight)*100/total, cmp.Or(strings.Join(words, " "), "all pods")))
+	for _, d := range destinations(r.facts, r.Chances(route, r.facts.Pods)) {
+		parts = append(parts, strings.Join(strings.Fields(fmt.Sprintf("%.3g%% %s %s", d.Permille/10, d.Unit, d.Version)), " "))
 	}
-	return cmp.Or(strings.Join(parts, ", "), "refused")
+	return cmp.Or(strings.Join(parts, ", "), "no ready pod")
 }
 
 func shareChanges(old, next []v1alpha1.Share) (changes []ShareChange) {

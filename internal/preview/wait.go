@@ -111,7 +111,10 @@ func (w *Waiter) ofDeployment(s Snapshot, d *appsv1.Deployment, resolved *resolv
 		return waiting("Deployment %q waits for the controller", d.Name)
 	case released.Status == metav1.ConditionTrue:
 		return s.rolledOut(d)
-	case released.Status == metav1.ConditionUnknown || !s.observed() && released.Reason == rollout.ReasonConstraintFailed:
+	case released.Status == metav1.ConditionUnknown:
+		return waiting("%s", released.Message)
+	// Without the profile or the map, only the controller can tell whether a changed context now allows it.
+	case resolved == nil && released.Reason == rollout.ReasonConstraintFailed && !(s.observed() && meta.IsStatusConditionFalse(s.Context.Status.Conditions, released.Type)):
 		return waiting("%s", released.Message)
 	default:
 		return failed("%s", released.Message)
