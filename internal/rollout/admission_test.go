@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -49,6 +50,10 @@ func TestAdmitHoldsEveryNewVersionAndNothingElse(t *testing.T) {
 			updated := d.DeepCopy()
 			edit(updated)
 			Admit(d, updated, i < test.governed)
+			again := updated.DeepCopy()
+			if Admit(d, again, i < test.governed); !equality.Semantic.DeepEqual(again, updated) {
+				t.Errorf("%s: a second call turned %v into %v", name, updated, again)
+			}
 			d = updated
 			d.Generation++
 		}

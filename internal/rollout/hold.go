@@ -97,9 +97,13 @@ func NeedsHold(old, updated *appsv1.Deployment) bool {
 }
 
 // Admit sets the hold on an update of a Deployment, whatever the update itself says about it.
-// Governed tells whether the context of old releases the Deployment.
+// Governed tells whether the context of old releases the Deployment. When a later webhook changes the
+// update, Admit gets its own result back, and must end as if it had run last.
 func Admit(old, updated *appsv1.Deployment, governed bool) {
-	h := holdOf(old)
+	h, earlier := holdOf(old), holdOf(updated)
+	if h == nil && earlier != nil && earlier.Generation == old.Generation+1 {
+		earlier.lift(updated)
+	}
 	changed := !sameTemplate(&old.Spec.Template, &updated.Spec.Template)
 	switch {
 	case h == nil && governed && NeedsHold(old, updated):
@@ -108,8 +112,11 @@ func Admit(old, updated *appsv1.Deployment, governed bool) {
 	case h == nil:
 		delete(updated.Annotations, v1alpha1.AnnotationHold)
 	default:
-		h.PausedByUser = h.PausedByUser && updated.Spec.Paused
-		h.Waived = !governed && (h.Waived || changed || !updated.Spec.Paused)
+		// An earlier call has paused the update again, but its hold tells of the resume.
+		resumed := !updated.Spec.Paused || (earlier != nil && h.PausedByUser && !earlier.PausedByUser)
+		waived := earlier != nil && earlier.Waived && earlier.Generation == h.Generation
+		h.PausedByUser = h.PausedByUser && !resumed
+		h.Waived = !governed && (h.Waived || changed || resumed || waived)
 		if changed {
 			h.restart(old)
 		}

@@ -1,12 +1,22 @@
 package e2e
 
 import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/base64"
 	"fmt"
+	"net"
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/test/harness"
@@ -85,4 +95,49 @@ func TestHoldCannotBeLiftedOrForgedByHand(t *testing.T) {
 	s.expectHeld()
 	s.Kubectl("patch", "deployment/pay", "-p", `{"spec":{"paused":false}}`)
 	s.expectHeld()
+}
+
+func TestReapplyingThroughALaterWebhookStartsNothing(t *testing.T) {
+	e := parallel(t)
+	host := "injector." + e.Namespace + ".svc"
+	certificate, key, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
+	e.Must(err)
+	pair, err := tls.X509KeyPair(certificate, key)
+	e.Must(err)
+	injector := &http.Server{ReadHeaderTimeout: time.Minute, Handler: &admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
+		return admission.PatchResponseFromRaw(request.Object.Raw, bytes.ReplaceAll(request.Object.Raw, []byte(`"mirror":"asked"`), []byte(`"mirror":"injected"`)))
+	})}}
+	e.Network.ServeService(e.Namespace, "injector", 443, func(l net.Listener) error {
+		return injector.Serve(tls.NewListener(l, &tls.Config{Certificates: []tls.Certificate{pair}}))
+	})
+	// Webhooks run in the order of their configurations' names.
+	e.Apply(fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: z-%[1]s}
+webhooks:
+  - name: injector.example.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig: {url: %[2]q, caBundle: %[3]s}
+    rules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments]}]
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}`, e.Namespace, "https://"+host, base64.StdEncoding.EncodeToString(certificate)))
+	t.Cleanup(func() {
+		_ = e.Client.Delete(context.WithoutCancel(t.Context()), &admissionregistrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "z-" + e.Namespace}})
+	})
+
+	s := startReleased(e, 2, oneApproval)
+	gitOps := func() { s.Apply(payManifest("v2", 2, harness.PodAnnotation("mirror", "asked"))) }
+	name := s.started(gitOps)
+	s.waitParked(name, 1)
+	s.Must(harness.Equal(s.deployment().Spec.Template.Annotations["mirror"], "injected"))
+	hold := s.deployment().Annotations[v1alpha1.AnnotationHold]
+	gitOps()
+	s.Must(harness.Equal(s.deployment().Annotations[v1alpha1.AnnotationHold], hold))
+	s.approve(name, 1)
+	s.waitDone(name, v1alpha1.PhasePromoted)
+	s.waitLive("v2")
+	gitOps()
+	s.expect(!s.deployment().Spec.Paused && len(s.releases()) == 1, "applying the live manifest paused the Deployment, or started one of %v", s.releases())
+	s.finish()
 }

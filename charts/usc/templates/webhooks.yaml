@@ -37,6 +37,8 @@ webhooks:
       - {apiGroups: [usc.io], apiVersions: [v1alpha1], resources: [dashboardtickets], operations: [CREATE]}
 
   - {{- include "usc.webhook" (list . "deployments" "/mutate-apps-v1-deployment") | nindent 4 }}
+    # A later webhook may turn the template back into the one that is stored.
+    reinvocationPolicy: IfNeeded
     rules:
       - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE]}
     matchConditions:
