@@ -21,6 +21,8 @@ const (
 	queueLength = 256
 	attempts    = 5
 	maxWait     = 30 * time.Second
+	// lastCall is how long a stopping leader goes on delivering.
+	lastCall = 3 * time.Second
 )
 
 // Notifier is a manager Runnable that delivers events in order.
@@ -77,18 +79,21 @@ func (n *Notifier) Send(event Event) {
 	}
 }
 
-// Start delivers events until ctx ends.
+// Start delivers events until ctx ends, and then those that still wait, for up to lastCall.
 func (n *Notifier) Start(ctx context.Context) error {
-	for {
+	delivering, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	context.AfterFunc(ctx, func() { time.AfterFunc(lastCall, giveUp) })
+	for ctx.Err() == nil || len(n.queue) > 0 {
 		select {
 		case <-ctx.Done():
-			return nil
 		case event := <-n.queue:
-			if err := n.deliver(ctx, event); err != nil {
+			if err := n.deliver(delivering, event); err != nil {
 				logLost(event, err)
 			}
 		}
 	}
+	return nil
 }
 
 func logLost(event Event, err error) {

@@ -1,12 +1,14 @@
 package notify
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -46,6 +48,23 @@ func TestEventsAreRetriedInOrderUnlessRefused(t *testing.T) {
 	}
 	if want := "aaabcccccd"; got != want {
 		t.Errorf("the webhook heard %s, not %s", got, want)
+	}
+}
+
+func TestAStoppingLeaderDeliversWhatWaits(t *testing.T) {
+	var heard atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { heard.Add(1) }))
+	defer server.Close()
+	n, err := newNotifier(t, server.URL, "json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	n.Send(Event{})
+	n.Send(Event{})
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	if err := n.Start(stopped); err != nil || heard.Load() != 2 {
+		t.Errorf("the webhook heard %d of 2 events, %v", heard.Load(), err)
 	}
 }
 
