@@ -28,12 +28,15 @@ func benchDetection(b *B) []Figure {
 	for round, service := range startCanaries(harness.New(b, s), detectRounds) {
 		usc, peer := service.call(), argo.call()
 		time.Sleep(warmUp)
-		ours, theirs = append(ours, usc.timeFault()), append(theirs, peer.timeFault())
+		theirs = append(theirs, peer.timeFault())
+		healed := healArgo(argo, round)
+		ours = append(ours, usc.timeFault())
 		if status := service.latestRelease().Status; status.Evidence.Verdict != v1alpha1.VerdictFail {
 			b.Fatalf("the traffic left for another cause than the guard: %s", status.Message)
 		}
 		b.Logf("round %d: USC %v, Argo %v", round+1, ours[round], theirs[round])
 		if round+1 < detectRounds {
+			time.Sleep(time.Until(healed.Add(warmUp))) // The failed calls leave the query's window.
 			retryArgo(argo)
 		}
 	}
@@ -143,11 +146,17 @@ func waitForRollout(argo canary, want string) {
 	})
 }
 
-// retryArgo heals the candidate and starts its steps again.
-func retryArgo(argo canary) {
+// healArgo ends the candidate's fault, and has Prometheus scrape it at another moment of the second, as
+// it would a new release's pods. Otherwise one draw of the lag from scrape to query would decide all rounds.
+func healArgo(argo canary, round int) time.Time {
 	waitForRollout(argo, "Degraded")
 	argo.annotate(argo.pods("v2"), workload.ErrorRateAnnotation, "0")
-	time.Sleep(warmUp) // The failed calls leave the query's window.
+	argo.annotate(argo.pods("v2"), harness.ScrapeAnnotation, fmt.Sprint(round))
+	return time.Now()
+}
+
+// retryArgo starts the steps again.
+func retryArgo(argo canary) {
 	argo.Must(argo.Client.Status().Patch(argo.T.Context(), rolloutOf(argo), client.RawPatch(types.MergePatchType, []byte(`{"status":{"abort":false}}`))))
 	waitForRollout(argo, "Paused")
 }

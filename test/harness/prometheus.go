@@ -25,6 +25,10 @@ scrape_configs:
     http_sd_configs: [{url: %q, refresh_interval: 1s}]
 `
 
+// ScrapeAnnotation on a pod becomes a label of its series. Prometheus picks the moment in each second at
+// which it scrapes a pod by a hash of those labels.
+const ScrapeAnnotation = "sandbox.usc.io/scrape"
+
 // Prometheus runs the `prometheus` on PATH, which scrapes the namespace's sidecars every second, and returns its URL.
 // More lines for its configuration come right after that job.
 func (e *Env) Prometheus(more ...string) string {
@@ -68,7 +72,9 @@ func (e *Env) serveTargets(w http.ResponseWriter, r *http.Request) {
 	groups := []group{}
 	for _, pod := range pods.Items {
 		if pod.Status.PodIP != "" {
-			groups = append(groups, group{[]string{fmt.Sprint(pod.Status.PodIP, ":", workload.SidecarStatsPort)}, map[string]string{"namespace": pod.Namespace, "pod": pod.Name}})
+			groups = append(groups, group{[]string{fmt.Sprint(pod.Status.PodIP, ":", workload.SidecarStatsPort)}, map[string]string{
+				"namespace": pod.Namespace, "pod": pod.Name, "scrape": pod.Annotations[ScrapeAnnotation],
+			}})
 		}
 	}
 	w.Header().Set("Content-Type", "application/json")
