@@ -174,6 +174,9 @@ type Evidence struct {
 	Stable CallCounts `json:"stable,omitzero"`
 }
 
+// ReasonComparing is the reason of Evidence that asks for stable to get traffic at a step of weight 100.
+const ReasonComparing = "Comparing"
+
 // CurvePoint counts the calls since the point before it.
 type CurvePoint struct {
 	// Time is the end of the point.

@@ -81,9 +81,11 @@ profiling:
   enabled: false
 
 prometheus:
-  # Where the checks of releases are sent, such as http://prometheus.monitoring:9090. Whoever can write
-  # a context can then query it. The guard itself needs no Prometheus.
+  # Where the checks of releases are sent, such as http://prometheus.monitoring:9090. The guard itself needs none.
   url: ""
+  # The label that holds a series' namespace. Checks see only the series of their own namespace.
+  # "" lets whoever can write a context read all that this Prometheus holds.
+  namespaceLabel: namespace
 
 monitoring:
   # Whether to make ServiceMonitors and a PrometheusRule: true, false, or auto for a cluster that has

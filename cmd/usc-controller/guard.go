@@ -12,7 +12,7 @@ import (
 
 // addGuard runs, on the leader, the guard and the notifier that the release controller calls.
 func addGuard(mgr ctrl.Manager, opts *options) (*guard.Guard, *notify.Notifier, error) {
-	judge, err := guard.New(guard.Options{PrometheusURL: opts.prometheusURL})
+	judge, err := guard.New(guard.Options{PrometheusURL: opts.prometheusURL, NamespaceLabel: opts.namespaceLabel})
 	if err != nil {
 		return nil, nil, fmt.Errorf("--prometheus-url: %w", err)
 	}

@@ -38,9 +38,10 @@ type options struct {
 
 	dashboard dashboardOptions
 
-	prometheusURL string
-	notifyURLFile string
-	notifyFormat  string
+	prometheusURL  string
+	namespaceLabel string
+	notifyURLFile  string
+	notifyFormat   string
 }
 
 // parseOptions reads the command line and sets up logging.
@@ -60,6 +61,7 @@ func parseOptions(flags *pflag.FlagSet) *options {
 	flags.StringVar(&o.clusterDomain, "cluster-domain", "cluster.local", "The cluster's DNS domain.")
 	flags.DurationVar(&o.drainDelay, "drain-delay", 15*time.Second, "How long calls in flight get to finish before a candidate's pods are removed.")
 	flags.StringVar(&o.prometheusURL, "prometheus-url", "", "The Prometheus that answers the checks of releases.")
+	flags.StringVar(&o.namespaceLabel, "prometheus-namespace-label", "namespace", "The label by which checks are confined to their own namespace's series. Empty lets them read all.")
 	flags.StringVar(&o.notifyURLFile, "notify-url-file", "", "A file that holds the URL of the webhook that hears of releases.")
 	flags.StringVar(&o.notifyFormat, "notify-format", "json", "The format of its notifications: json or slack.")
 	flags.StringVar(&o.otlpEndpoint, "otlp-endpoint", "", "The collector that gets traces over OTLP/gRPC, as http://HOST:PORT or https://HOST:PORT.")

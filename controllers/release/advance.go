@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/gate"
 	"github.com/usc-scheduler/usc/internal/guard"
+	"github.com/usc-scheduler/usc/internal/mesh/istio"
 	"github.com/usc-scheduler/usc/internal/notify"
 	"github.com/usc-scheduler/usc/internal/rollout"
 	"github.com/usc-scheduler/usc/internal/status"
@@ -26,7 +28,7 @@ func (r *Reconciler) advance(ctx context.Context, facts *rollout.Facts, release 
 	if changed, err := r.stamp(ctx, release); changed || err != nil {
 		return 0, err
 	}
-	findings := rollout.Findings{Guard: r.watch(facts, release)}
+	findings := r.watch(ctx, facts, release)
 	var result outcome
 	if release.Status.Stage == v1alpha1.StageGating && findings.Guard.Verdict != v1alpha1.VerdictFail && !release.Aborted() {
 		var recheckIn time.Duration
@@ -62,14 +64,27 @@ func (r *Reconciler) stamp(ctx context.Context, release *v1alpha1.GrayRelease) (
 }
 
 // watch keeps a release under guard while it takes its steps, and returns the evidence.
-func (r *Reconciler) watch(facts *rollout.Facts, release *v1alpha1.GrayRelease) v1alpha1.Evidence {
+func (r *Reconciler) watch(ctx context.Context, facts *rollout.Facts, release *v1alpha1.GrayRelease) rollout.Findings {
 	step, guarded := rollout.GuardedStep(release)
 	if !guarded || facts.Context == nil {
 		r.Guard.Forget(client.ObjectKeyFromObject(release))
-		return v1alpha1.Evidence{}
+		return rollout.Findings{}
 	}
 	candidate, stable := facts.Sides(release)
-	return r.Guard.Watch(guard.Target{Release: release, Step: step, Service: facts.Context.ServiceName(), Candidate: candidate, Stable: stable})
+	evidence, curve := r.Guard.Watch(guard.Target{
+		Release: release, Step: step, Alone: rollout.Alone(release), UsualRetries: r.usualRetries(ctx, facts.Context),
+		Service: facts.Context.ServiceName(), Candidate: candidate, Stable: stable,
+	})
+	return rollout.Findings{Guard: evidence, Curve: curve}
+}
+
+// usualRetries is false where that can't be told, which only makes the guard allow for more retries.
+func (r *Reconciler) usualRetries(ctx context.Context, sc *v1alpha1.SchedulingContext) bool {
+	if sc.Spec.Traffic == nil || cmp.Or(sc.Spec.Traffic.Provider, v1alpha1.ProviderIstio) != v1alpha1.ProviderIstio {
+		return false
+	}
+	own, err := istio.HasOwnRetryOn(ctx, r.Client, client.ObjectKeyFromObject(sc))
+	return err == nil && !own
 }
 
 var gateVerdicts = map[gate.State]v1alpha1.Verdict{

@@ -56,7 +56,7 @@ func (w *watch) runCheck(ctx context.Context, c *check) {
 			continue
 		}
 		askedAt := time.Now()
-		values, err := w.guard.prometheus.query(ctx, expand(c.Query, target))
+		values, err := w.guard.prometheus.queryIn(ctx, target.Release.Namespace, expand(c.Query, target))
 		w.mu.Lock()
 		c.step, c.askedAt = target.Step, askedAt
 		c.note(values, err)

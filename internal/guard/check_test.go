@@ -60,11 +60,28 @@ func TestPodPatternsMatchJustThosePods(t *testing.T) {
 	}
 }
 
+func TestEverySelectorIsConfinedToTheNamespace(t *testing.T) {
+	for query, want := range map[string]string{
+		`up`:                                `up{namespace="shop"}`,
+		`up{namespace="bank"}`:              `up{namespace="bank",namespace="shop"}`,
+		`{__name__=~".+"} # all`:            `{__name__=~".+",namespace="shop"}`,
+		`rate(a[1m] offset 5m) or on () -b`: `rate(a{namespace="shop"}[1m] offset 5m) or on () -b{namespace="shop"}`,
+		`topk(scalar(a), max_over_time((b)[5m:1m]))`: `topk(scalar(a{namespace="shop"}), max_over_time((b{namespace="shop"})[5m:1m]))`,
+		`vector(1)`: `vector(1)`,
+		`info(up)`:  "",
+		`sum(rate(`: "",
+	} {
+		if got, err := confine(query, "namespace", "shop"); got != want || (err != nil) != (want == "") {
+			t.Errorf("%s became %s, %v", query, got, err)
+		}
+	}
+}
+
 func TestQueryErrorsAreBoundedAndHideTheAddress(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, strings.Repeat(" ", maxResult+1))
 	}))
-	p, err := newPrometheus(server.URL + "/secret")
+	p, err := newPrometheus(server.URL+"/secret", "")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,9 +10,11 @@ import (
 )
 
 const (
-	// Evidence ends up in a status, so its figures change this seldom, and its reason at most once in settle.
-	refresh, settle = 5 * time.Second, 500 * time.Millisecond
-	maxMessage      = 512
+	// Evidence ends up in a status, so its figures change after a thirtieth of the release's age, within these bounds.
+	minRefresh, maxRefresh, refreshes = 2 * time.Second, 30 * time.Second, 30
+	// Its reason changes at most once in settle.
+	settle     = 500 * time.Millisecond
+	maxMessage = 512
 )
 
 // publish brings the published evidence up to date, and reports whether it changed.
@@ -25,11 +27,19 @@ func (w *watch) publish(now time.Time) bool {
 	if len(next.Message) > maxMessage { // It may quote a pod or Prometheus.
 		next.Message = string([]rune(next.Message[:maxMessage])) + "…"
 	}
-	urgent := next.Verdict == v1alpha1.VerdictFail || (old.Verdict == v1alpha1.VerdictPass && next.Verdict != old.Verdict)
-	if due := urgent || age >= refresh || (next.Reason != old.Reason && age >= settle); !due || (next == old && !w.publishedAt.IsZero()) {
+	urgent := next.Verdict == v1alpha1.VerdictFail ||
+		(next.Reason != old.Reason && (old.Verdict == v1alpha1.VerdictPass || next.Reason == v1alpha1.ReasonComparing))
+	refresh := min(max(now.Sub(w.began)/refreshes, minRefresh), maxRefresh)
+	due := urgent || age >= refresh || (next.Reason != old.Reason && age >= settle)
+	if same := next == old && w.judge.Totals() == w.curve.drawn && !w.publishedAt.IsZero(); same || !due {
 		return false
 	}
 	w.published, w.publishedAt = next, now
+	if from, calls, found := w.judge.Fault(); found {
+		w.curve.end(w.began.Add(from), now, calls, w.judge.Totals())
+	} else {
+		w.curve.extend(now, w.judge.Totals())
+	}
 	return true
 }
 
@@ -48,6 +58,9 @@ func (w *watch) evidence(now time.Time) v1alpha1.Evidence {
 	}
 	for _, check := range w.checks {
 		findings = append(findings, check.finding(w.target.Step))
+	}
+	if w.judge.Comparing() { // The routes follow this reason, so no other wait may hide it.
+		findings = slices.Insert(findings, 0, &calls)
 	}
 	findings = slices.DeleteFunc(findings, func(e *v1alpha1.Evidence) bool { return e == nil })
 	if len(findings) == 0 {

@@ -41,6 +41,10 @@ type Target struct {
 	// Step is the step whose traffic the candidate has, or 0 before the first. Evidence for a Pass
 	// starts afresh with each step; evidence for a Fail carries over.
 	Step int32
+	// Alone says that the step gives the candidate all the traffic.
+	Alone bool
+	// UsualRetries says that the mesh is known to retry only what Istio does by default.
+	UsualRetries bool
 	// Service is the Service's name, for checks.
 	Service string
 	// Candidate and Stable are all pods of each side, ready or not.
@@ -67,11 +71,13 @@ type Guard struct {
 type Options struct {
 	// PrometheusURL is where checks are sent. Without it, a release that has checks waits.
 	PrometheusURL string
+	// NamespaceLabel holds a series' namespace there. Checks see only their own namespace's series, or all if this is empty.
+	NamespaceLabel string
 }
 
 // New returns a Guard, to be added to a manager.
 func New(options Options) (*Guard, error) {
-	prometheus, err := newPrometheus(options.PrometheusURL)
+	prometheus, err := newPrometheus(options.PrometheusURL, options.NamespaceLabel)
 	if err != nil {
 		return nil, err
 	}
@@ -96,8 +102,9 @@ func (g *Guard) Source(h handler.EventHandler) source.Source { return source.Cha
 // Watch starts or updates the watch on a release, and returns the evidence for the target's step
 // without blocking. Call it on every reconcile from when candidate pods exist, also while paused, as
 // restarts and late faults count too. A Fail stays until Forget or a new UID. Between changes of
-// verdict or reason the evidence changes only every few seconds, so it can be copied into the status.
-func (g *Guard) Watch(target Target) v1alpha1.Evidence {
+// verdict or reason the evidence changes only every few seconds, and the curve only with it, so both can
+// be copied into the status.
+func (g *Guard) Watch(target Target) (v1alpha1.Evidence, []v1alpha1.CurvePoint) {
 	target.Release = target.Release.DeepCopy()
 	target.Candidate, target.Stable = essentials(target.Candidate), essentials(target.Stable)
 	key := client.ObjectKeyFromObject(target.Release)
@@ -114,9 +121,9 @@ func (g *Guard) Watch(target Target) v1alpha1.Evidence {
 	ctx, stop := context.WithCancel(g.ctx)
 	w = newWatch(g, target, stop)
 	g.watches[key] = w
-	evidence := w.update(target)
+	evidence, curve := w.update(target)
 	go w.run(ctx)
-	return evidence
+	return evidence, curve
 }
 
 // Forget ends the watch on a GrayRelease that is over or gone, if there is one.

@@ -47,11 +47,16 @@ func watchPod(t *testing.T, handler http.HandlerFunc) *watched {
 	return &watched{g, Target{Release: release, Step: 1, Candidate: []*corev1.Pod{readyPod("a", "")}}, t}
 }
 
+func (w *watched) evidence() v1alpha1.Evidence {
+	evidence, _ := w.Watch(w.Target)
+	return evidence
+}
+
 // until looks again only when it is woken, as the reconciler does.
 func (w *watched) until(reason, text string) {
 	w.t.Helper()
 	timeout := time.After(time.Minute)
-	for evidence := w.Watch(w.Target); evidence.Reason != reason || !strings.Contains(evidence.Message, text); evidence = w.Watch(w.Target) {
+	for evidence := w.evidence(); evidence.Reason != reason || !strings.Contains(evidence.Message, text); evidence = w.evidence() {
 		select {
 		case <-w.changes:
 		case <-timeout:
@@ -71,7 +76,7 @@ func TestPassBelongsToAStepAndFailToARelease(t *testing.T) {
 	})
 	w.until(verdict.ReasonHealthy, "")
 	w.Step++
-	if evidence := w.Watch(w.Target); evidence.Verdict != v1alpha1.VerdictNotEnoughData {
+	if evidence := w.evidence(); evidence.Verdict != v1alpha1.VerdictNotEnoughData {
 		t.Fatalf("a new step begins with %+v", evidence)
 	}
 
@@ -79,7 +84,7 @@ func TestPassBelongsToAStepAndFailToARelease(t *testing.T) {
 	w.until(verdict.ReasonErrorRate, "")
 	failing.Store(false)
 	w.Step, w.Candidate = 3, nil
-	if evidence := w.Watch(w.Target); evidence.Verdict != v1alpha1.VerdictFail {
+	if evidence := w.evidence(); evidence.Verdict != v1alpha1.VerdictFail {
 		t.Fatalf("a Fail turned into %+v", evidence)
 	}
 	w.Release.UID = "2"

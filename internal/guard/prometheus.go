@@ -25,11 +25,12 @@ const (
 
 type prometheus struct {
 	// api is nil when the chart names no Prometheus.
-	api     promv1.API
-	limiter *rate.Limiter
+	api            promv1.API
+	limiter        *rate.Limiter
+	namespaceLabel string
 }
 
-func newPrometheus(address string) (*prometheus, error) {
+func newPrometheus(address, namespaceLabel string) (*prometheus, error) {
 	if address == "" {
 		return &prometheus{}, nil
 	}
@@ -42,14 +43,30 @@ func newPrometheus(address string) (*prometheus, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &prometheus{api: promv1.NewAPI(client), limiter: rate.NewLimiter(queriesPerSecond, queriesPerSecond)}, nil
+	return &prometheus{api: promv1.NewAPI(client), limiter: rate.NewLimiter(queriesPerSecond, queriesPerSecond), namespaceLabel: namespaceLabel}, nil
+}
+
+// queryIn is query, on the series of one namespace.
+func (p *prometheus) queryIn(ctx context.Context, namespace, query string) ([]float64, error) {
+	if p.api == nil {
+		return nil, errors.New("USC's chart names no Prometheus in prometheus.url")
+	}
+	if p.namespaceLabel == "" {
+		return p.query(ctx, query)
+	}
+	confined, err := confine(query, p.namespaceLabel, namespace)
+	if err != nil {
+		return nil, err
+	}
+	values, err := p.query(ctx, confined)
+	if err == nil && len(values) == 0 {
+		err = fmt.Errorf("it has an empty result; checks see only series with %s=%q", p.namespaceLabel, namespace)
+	}
+	return values, err
 }
 
 // query returns the value of each series in an instant query's result.
 func (p *prometheus) query(ctx context.Context, query string) ([]float64, error) {
-	if p.api == nil {
-		return nil, errors.New("USC's chart names no Prometheus in prometheus.url")
-	}
 	if err := p.limiter.Wait(ctx); err != nil {
 		return nil, err
 	}

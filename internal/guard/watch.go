@@ -43,6 +43,7 @@ type watch struct {
 	counted     bool
 	published   v1alpha1.Evidence
 	publishedAt time.Time
+	curve       curve
 }
 
 func newWatch(g *Guard, target Target, stop context.CancelFunc) *watch {
@@ -50,6 +51,7 @@ func newWatch(g *Guard, target Target, stop context.CancelFunc) *watch {
 	w := &watch{
 		guard: g, stop: stop, release: target.Release, began: time.Now(), judge: verdict.NewJudge(verdict.LimitsOf(spec.Guard)),
 		candidate: sample{side: verdict.Candidate}, stable: sample{side: verdict.Stable},
+		curve: curve{points: slices.Clone(target.Release.Status.Curve)},
 	}
 	var counters *v1alpha1.Counters
 	if spec.Guard != nil {
@@ -68,11 +70,11 @@ func (w *watch) isOf(release *v1alpha1.GrayRelease) bool {
 		equality.Semantic.DeepEqual(release.Spec.Checks, w.release.Spec.Checks)
 }
 
-func (w *watch) update(target Target) v1alpha1.Evidence {
+func (w *watch) update(target Target) (v1alpha1.Evidence, []v1alpha1.CurvePoint) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if target.Step != w.target.Step {
-		w.judge.BeginStep()
+		w.judge.BeginStep(target.Alone)
 		w.publishedAt = time.Time{}
 	}
 	if w.target.Release == nil || target.Release.Status.Serial != w.target.Release.Status.Serial || target.Step != w.target.Step {
@@ -83,7 +85,7 @@ func (w *watch) update(target Target) v1alpha1.Evidence {
 	w.candidate.choose(ready)
 	w.stable.choose(beside(ready, serving(target.Stable)))
 	w.publish(time.Now())
-	return w.published
+	return w.published, slices.Clone(w.curve.points)
 }
 
 func (w *watch) activate() { w.activeAt.Store(int64(time.Since(w.began))) }
@@ -98,25 +100,50 @@ func (w *watch) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		round, endRound := context.WithTimeout(ctx, w.guard.interval())
 		w.read(ctx, round.Done())
-
-		w.mu.Lock()
-		now := time.Now()
-		w.judge.Advance(now.Sub(w.began))
-		changed := w.publish(now)
-		release, failed := w.target.Release, w.published.Verdict == v1alpha1.VerdictFail
-		w.mu.Unlock()
-
-		if changed || failed {
-			select {
-			case w.guard.changes <- event.GenericEvent{Object: release}:
-			case <-ctx.Done():
-			}
-		}
-		if failed {
-			w.stop()
-		}
+		w.judgeBy(ctx, func(now time.Duration) bool { w.judge.Advance(now); return true })
+		w.glance(ctx, round)
 		<-round.Done()
 		endRound()
+	}
+}
+
+// glance reads faster for the rest of a round, if a few more errors would prove a fault.
+func (w *watch) glance(ctx, round context.Context) {
+	w.mu.Lock()
+	alert := w.judge.Alert()
+	w.mu.Unlock()
+	if !alert {
+		return
+	}
+	ticker := time.NewTicker(verdict.GlanceInterval)
+	defer ticker.Stop()
+	for range verdict.Interval/verdict.GlanceInterval - 1 {
+		select {
+		case <-round.Done():
+			return
+		case <-ticker.C:
+		}
+		w.read(ctx, round.Done())
+		w.judgeBy(ctx, w.judge.Glance)
+	}
+}
+
+// judgeBy moves the judge on and, if move says so, publishes its evidence. A Fail ends the watch.
+func (w *watch) judgeBy(ctx context.Context, move func(now time.Duration) bool) {
+	w.mu.Lock()
+	now := time.Now()
+	changed := move(now.Sub(w.began)) && w.publish(now)
+	release, failed := w.target.Release, w.published.Verdict == v1alpha1.VerdictFail
+	w.mu.Unlock()
+
+	if changed || failed {
+		select {
+		case w.guard.changes <- event.GenericEvent{Object: release}:
+		case <-ctx.Done():
+		}
+	}
+	if failed {
+		w.stop()
 	}
 }
 
@@ -176,6 +203,9 @@ func (w *watch) readPod(ctx context.Context, p *probe, durations bool) {
 	p.finish(now, now.Sub(began), err)
 	if err != nil {
 		return
+	}
+	if !w.target.UsualRetries {
+		totals.Unretried = 0
 	}
 	w.judge.Record(p.side, &p.meter, now.Sub(w.began), totals)
 	if p.side == verdict.Candidate && totals.Calls != p.calls {

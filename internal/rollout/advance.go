@@ -18,6 +18,7 @@ import (
 type Findings struct {
 	// Guard is the evidence for GuardedStep.
 	Guard v1alpha1.Evidence
+	Curve []v1alpha1.CurvePoint
 	// Gate is needed in StageGating. Its verdict is NotEnoughData while the gate runs.
 	Gate v1alpha1.Evidence
 }
@@ -66,7 +67,7 @@ func Advance(f *Facts, release *v1alpha1.GrayRelease, findings Findings) Move {
 		r.enter(v1alpha1.StagePending)
 	}
 	if _, guarded := GuardedStep(release); guarded && findings.Guard.Verdict != "" {
-		r.Status.Evidence = &findings.Guard
+		r.Status.Evidence, r.Status.Curve = &findings.Guard, findings.Curve
 	}
 
 	if end := r.ending(); end != nil {
@@ -84,6 +85,11 @@ func GuardedStep(release *v1alpha1.GrayRelease) (step int32, guarded bool) {
 		return release.Status.Step, true
 	}
 	return release.Status.Step - 1, stepping(release.Status.Stage)
+}
+
+// Alone reports whether a release is observing a step that gives stable no traffic.
+func Alone(release *v1alpha1.GrayRelease) bool {
+	return release.Status.Stage == v1alpha1.StageObserving && permille(CurrentStep(&release.Spec.ReleasePlan, &release.Status).Weight) == whole
 }
 
 func stepping(stage v1alpha1.Stage) bool {

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -37,13 +38,29 @@ func (r *run) resize(replicas int32) {
 func (r *run) newCandidate(replicas int32) *appsv1.ReplicaSet {
 	rs := newReplicaSet(r.owner, &r.owner.Spec.Template, r.release.Spec.Candidate.Hash, replicas)
 	rs.Annotations = map[string]string{v1alpha1.AnnotationTraceparent: string(Trace(r.release))}
-	rs.Labels = labels.Set{v1alpha1.LabelContext: r.Name, v1alpha1.LabelRelease: r.release.Name}
-	if selector, err := metav1.LabelSelectorAsSelector(r.owner.Spec.Selector); err == nil && selector.Matches(labels.Set(rs.Labels)) {
-		rs.Labels[v1alpha1.LabelContext] = ""
-	}
+	rs.Labels = unselected(labels.Merge(rs.Labels, labels.Set{v1alpha1.LabelRelease: r.release.Name}), r.owner.Spec.Selector, r.release.Name)
 	rs.OwnerReferences[0].Controller = nil
 	rs.OwnerReferences = append(rs.OwnerReferences, controlledBy(r.release, releaseKind))
 	return rs
+}
+
+// unselected returns a team's labels with the least change that a selector doesn't match: one of them
+// gets the release's name for its value, so that a policy which requires the label is still met, or else goes.
+func unselected(own labels.Set, by *metav1.LabelSelector, release string) labels.Set {
+	selector, _ := metav1.LabelSelectorAsSelector(by) // The API server has validated it.
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(own)), func(key string) bool { return key == v1alpha1.LabelContext })
+	for _, key := range keys {
+		if changed := labels.Merge(own, labels.Set{key: release}); !selector.Matches(changed) {
+			return changed
+		}
+	}
+	for _, key := range keys {
+		without := maps.Clone(own)
+		if delete(without, key); !selector.Matches(without) {
+			return without
+		}
+	}
+	return labels.Merge(own, labels.Set{v1alpha1.LabelContext: ""}) // The cache needs that label to exist.
 }
 
 // newReplicaSet builds a ReplicaSet as a Deployment would.

@@ -445,3 +445,31 @@ func (w *world) happen(t *rapid.T) {
 		}).Draw(t, "action")
 	}
 }
+
+func TestCandidateHasTheTeamsLabelsButEscapesItsSelector(t *testing.T) {
+	own := labels.Set{"app": "pay", "team": "shop", v1alpha1.LabelContext: "pay"}
+	for text, want := range map[string]string{
+		"app=pay,team=shop":  "app=pay-1,team=shop,usc.io/context=pay",
+		"team in (shop)":     "app=pay,team=pay-1,usc.io/context=pay",
+		"app":                "team=shop,usc.io/context=pay",
+		"usc.io/context=pay": "app=pay,team=shop,usc.io/context=",
+	} {
+		selector, err := metav1.ParseToLabelSelector(text)
+		if got := unselected(own, selector, "pay-1").String(); err != nil || got != want {
+			t.Errorf("%s: got %s, %v", text, got, err)
+		}
+	}
+}
+
+func TestStableGetsHalfOfABlueGreenStepWhileTheGuardCompares(t *testing.T) {
+	w := newWorld(t, 4, v1alpha1.Step{Weight: "100"})
+	w.ship("v2")
+	w.runToStage(v1alpha1.StageObserving)
+	w.findings.Guard.Reason, w.last().Spec.ApprovedStep = v1alpha1.ReasonComparing, 1
+	w.run(10)
+	w.expect("while it compares", fmt.Sprint(w.last().Status.Stage, " ", w.last().Status.Weight), "Observing 50%")
+	w.judge(v1alpha1.VerdictNotEnoughData)
+	w.last().Spec.ApprovedStep = 0
+	w.run(3)
+	w.expect("afterwards", fmt.Sprint(w.last().Status.Stage, " ", w.last().Status.Weight), "Observing 100%")
+}

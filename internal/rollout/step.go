@@ -52,11 +52,16 @@ func (r *run) gate() {
 	}
 }
 
-func (r *run) open() {
+// askShare asks for the step's traffic, but for no more than most.
+func (r *run) askShare(most int32) {
 	step := r.step()
-	r.ask(v1alpha1.Split{Mode: v1alpha1.SplitOpen, Permille: permille(step.Weight), MirrorPermille: permille(step.Mirror), Units: step.Units})
+	r.ask(v1alpha1.Split{Mode: v1alpha1.SplitOpen, Permille: min(most, permille(step.Weight)), MirrorPermille: permille(step.Mirror), Units: step.Units})
+}
+
+func (r *run) open() {
+	r.askShare(whole)
 	r.enter(v1alpha1.StageShifting)
-	r.sayOfStep("Shifting", "moving %s to the candidate", describe(step))
+	r.sayOfStep("Shifting", "moving %s to the candidate", describe(r.step()))
 }
 
 func (r *run) shift() {
@@ -91,6 +96,12 @@ func (r *run) hasShare() bool {
 
 func (r *run) observe() {
 	r.size()
+	if r.Guard.Reason == v1alpha1.ReasonComparing {
+		r.askShare(whole / 2)
+		r.sayOfStep(r.Guard.Reason, "%s", r.Guard.Message)
+		return
+	}
+	r.askShare(whole)
 	approved := r.release.Spec.ApprovedStep >= r.Status.Step
 	switch {
 	case r.release.Spec.Action == v1alpha1.ActionPause:

@@ -55,6 +55,9 @@ func (s *Source) parse(body io.Reader, durations bool) (verdict.Totals, error) {
 		if failed {
 			totals.Errors += int64(sample.value)
 		}
+		if failed && s.unretried(sample.labels) {
+			totals.Unretried += int64(sample.value)
+		}
 	}
 	if durations {
 		totals.Durations, err = s.durations(samples[s.histogram+"_bucket"], samples[s.histogram+"_sum"])

@@ -10,9 +10,12 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/verdict"
@@ -38,6 +41,8 @@ type Source struct {
 	// counts says whether a series is about the calls that the pod answered.
 	counts func(labels) bool
 	failed func(labels) (bool, error)
+	// unretried says whether a failed call is of a kind that the mesh does not retry.
+	unretried func(labels) bool
 }
 
 // NewSource returns the source that counters describes, or the sidecar's if it is nil.
@@ -50,10 +55,14 @@ func NewSource(counters *v1alpha1.Counters) (*Source, error) {
 		return nil, fmt.Errorf("errorPattern: %w", err)
 	}
 	pattern.Longest()
+	path := cmp.Or(counters.Path, "/metrics")
 	source := &Source{
-		port: counters.Port, path: cmp.Or(counters.Path, "/metrics"),
+		port: counters.Port, path: path,
 		counter: counters.Metric, histogram: counters.LatencyMetric, toMilliseconds: 1000,
-		counts: func(labels) bool { return true },
+		// Many applications count the guard's own readings, which alone would earn a Pass.
+		counts: func(l labels) bool {
+			return path == "/" || !slices.ContainsFunc(l, func(pair *dto.LabelPair) bool { return pair.GetValue() == path })
+		},
 		failed: func(l labels) (bool, error) {
 			status := l.get(counters.StatusLabel)
 			if status == "" { // A misspelt label would make every call a success.
@@ -61,6 +70,7 @@ func NewSource(counters *v1alpha1.Counters) (*Source, error) {
 			}
 			return pattern.FindString(status) == status, nil
 		},
+		unretried: func(labels) bool { return false }, // Nothing is known of what is in front of the application.
 	}
 	if strings.HasSuffix(source.histogram, "_milliseconds") || strings.HasSuffix(source.histogram, "_ms") {
 		source.toMilliseconds = 1
@@ -84,6 +94,11 @@ var sidecar = &Source{
 			return true, nil
 		}
 		return false, nil
+	},
+	// Istio's default retries UNAVAILABLE, calls that break off and, in older versions, 503.
+	unretried: func(l labels) bool {
+		code := l.get("response_code")
+		return code != "0" && code != "503" && l.get("grpc_response_status") != "14"
 	},
 }
 

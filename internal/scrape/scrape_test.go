@@ -32,6 +32,16 @@ func TestSidecarErrorsAreThoseThatBlameThePod(t *testing.T) {
 	}
 }
 
+func TestErrorsThatIstioRetriesAreToldApart(t *testing.T) {
+	var text string
+	for i, status := range [][2]string{{"500", ""}, {"200", "13"}, {"503", ""}, {"200", "14"}, {"502", "14"}, {"0", ""}, {"200", "0"}} {
+		text += fmt.Sprintf("istio_requests_total{reporter=\"destination\",response_code=%q,grpc_response_status=%q} %d\n", status[0], status[1], 1<<i)
+	}
+	if got, err := sidecar.parse(strings.NewReader(text), false); err != nil || got.Errors != 63 || got.Unretried != 1+2 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 // read reads an application that handler plays.
 func read(t *testing.T, counters v1alpha1.Counters, handler http.HandlerFunc) (verdict.Totals, error) {
 	server := httptest.NewServer(handler)
@@ -58,6 +68,13 @@ func TestErrorPatternMatchesWholeStatuses(t *testing.T) {
 		if got, err := read(t, v1alpha1.Counters{ErrorPattern: pattern}, serving(text)); err != nil || got.Counts != (verdict.Counts{Calls: 255, Errors: want}) {
 			t.Errorf("%q: got %+v, %v; want %d errors", pattern, got, err, want)
 		}
+	}
+}
+
+func TestTheGuardsOwnReadingsAreNoCalls(t *testing.T) {
+	got, err := read(t, v1alpha1.Counters{}, serving("calls{code=\"200\",uri=\"/metrics\"} 300\ncalls{code=\"200\",uri=\"/pay\"} 2\n"))
+	if err != nil || got.Calls != 2 {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 

@@ -8,7 +8,7 @@ const (
 	// assumedErrors is the weight, in errors, of assuming that until stable shows otherwise.
 	assumedErrors = 20
 	// longerRetries allows for retries that are spread over more than a second.
-	longerRetries = 2.5
+	longerRetries = 4
 )
 
 // clumps measures how many of stable's errors come together, from how much their number jumps from

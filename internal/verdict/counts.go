@@ -13,9 +13,12 @@ type Counts struct{ Calls, Errors int64 }
 
 func (c Counts) plus(o Counts) Counts { return Counts{c.Calls + o.Calls, c.Errors + o.Errors} }
 
+func (c Counts) minus(o Counts) Counts { return Counts{c.Calls - o.Calls, c.Errors - o.Errors} }
+
 func (c Counts) rate() float64 { return float64(c.Errors) / float64(max(1, c.Calls)) }
 
-func (c Counts) api() v1alpha1.CallCounts {
+// API returns the counts as a status holds them.
+func (c Counts) API() v1alpha1.CallCounts {
 	return v1alpha1.CallCounts{Requests: c.Calls, Errors: c.Errors}
 }
 
@@ -24,6 +27,19 @@ func (c Counts) String() string {
 		return "no calls"
 	}
 	return fmt.Sprintf("%d of %d calls (%s)", c.Errors, c.Calls, percent(c.rate()))
+}
+
+// Tally is the calls of both versions.
+type Tally struct{ Candidate, Stable Counts }
+
+// Plus returns the calls of both tallies.
+func (t Tally) Plus(o Tally) Tally {
+	return Tally{t.Candidate.plus(o.Candidate), t.Stable.plus(o.Stable)}
+}
+
+// Minus returns the calls that t has beyond o.
+func (t Tally) Minus(o Tally) Tally {
+	return Tally{t.Candidate.minus(o.Candidate), t.Stable.minus(o.Stable)}
 }
 
 func percent(share float64) string {

@@ -54,14 +54,15 @@ func TestFaultsAreCaught(t *testing.T) {
 		// median is of the simulated time from the fault to the verdict.
 		median time.Duration
 	}{
-		"from the start":     {simulate.Release{Rate: 500, Steps: steps(at(0.2, minute)), Fault: from(time.Second, 0.3)}, 600 * time.Millisecond},
-		"after 20 minutes":   {simulate.Release{Rate: 500, Steps: steps(at(0.2, 21*minute)), Fault: from(20*minute, 0.3)}, 500 * time.Millisecond},
-		"in a dark launch":   {simulate.Release{Rate: 1000, Steps: steps(at(0.001, 2*minute)), Fault: from(0, 1)}, 45 * time.Second},
-		"at weight 100":      {simulate.Release{Rate: 100, ErrorRate: 0.005, Steps: steps(at(0, minute), at(1, 2*minute)), Fault: from(2*minute, 0.3)}, 2 * time.Second},
-		"with no stable":     {simulate.Release{Rate: 100, Steps: steps(at(1, minute)), Fault: from(0, 0.5)}, 2 * time.Second},
-		"worse than broken":  {simulate.Release{Rate: 200, Steps: steps(at(0.5, minute)), StableFault: from(0, 0.3), Fault: from(0, 0.8)}, 20 * time.Second},
-		"after an outage":    {simulate.Release{Rate: 500, Steps: steps(at(0.2, 3*minute)), Outage: simulate.Trouble{From: minute / 2, Until: minute, Share: 1}, Fault: from(2*minute, 0.05)}, 30 * time.Second},
-		"amid normal errors": {simulate.Release{Rate: 500, ErrorRate: 0.01, Steps: steps(at(0.2, 2*minute)), Fault: from(minute, 0.3)}, time.Second},
+		"from the start":        {simulate.Release{Rate: 500, Steps: steps(at(0.2, minute)), Fault: from(time.Second, 0.3)}, 400 * time.Millisecond},
+		"after 20 minutes":      {simulate.Release{Rate: 500, Steps: steps(at(0.2, 21*minute)), Fault: from(20*minute, 0.3)}, 400 * time.Millisecond},
+		"that the mesh retries": {simulate.Release{Rate: 500, Unavailable: true, Steps: steps(at(0.2, minute)), Fault: from(time.Second, 0.3)}, 500 * time.Millisecond},
+		"in a dark launch":      {simulate.Release{Rate: 1000, Steps: steps(at(0.001, 2*minute)), Fault: from(0, 1)}, 45 * time.Second},
+		"at weight 100":         {simulate.Release{Rate: 100, ErrorRate: 0.005, Steps: steps(at(0, minute), at(1, 2*minute)), Fault: from(2*minute, 0.3)}, 5 * time.Second},
+		"with no stable":        {simulate.Release{Rate: 100, Steps: steps(at(1, minute)), Fault: from(0, 0.5)}, 2 * time.Second},
+		"worse than broken":     {simulate.Release{Rate: 200, Steps: steps(at(0.5, minute)), StableFault: from(0, 0.3), Fault: from(0, 0.8)}, 20 * time.Second},
+		"after an outage":       {simulate.Release{Rate: 500, Steps: steps(at(0.2, 3*minute)), Outage: simulate.Trouble{From: minute / 2, Until: minute, Share: 1}, Fault: from(2*minute, 0.05)}, 30 * time.Second},
+		"amid normal errors":    {simulate.Release{Rate: 500, ErrorRate: 0.01, Steps: steps(at(0.2, 2*minute)), Fault: from(minute, 0.3)}, time.Second},
 	} {
 		c.Pods = 8
 		outcomes := play(21, c.Release, nil)
@@ -123,6 +124,19 @@ func TestSharedOutageIsNeitherPassNorFail(t *testing.T) {
 		}) {
 			if outcome.At != 2*time.Minute || outcome.Evidence.Verdict != v1alpha1.VerdictPass {
 				t.Errorf("with %g of calls failing: %+v", share, outcome)
+			}
+		}
+	}
+}
+
+func TestSharedOutageAtFullWeightRollsNothingBack(t *testing.T) {
+	for _, rate := range []float64{10, 1000} {
+		for _, share := range []float64{0.1, 0.3, 1} {
+			outage := simulate.Trouble{From: 90 * time.Second, Until: 2 * time.Minute, Share: share}
+			for _, outcome := range play(10, simulate.Release{Rate: rate, Pods: 4, Steps: steps(at(0.5, time.Minute), at(1, 15*time.Minute)), Outage: outage}, nil) {
+				if outcome.Evidence.Verdict != v1alpha1.VerdictPass {
+					t.Errorf("with %g of %g calls a second failing: %+v", share, rate, outcome)
+				}
 			}
 		}
 	}

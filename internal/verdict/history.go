@@ -16,23 +16,34 @@ type span struct {
 	// expected is the errors that the candidate would have had, had it failed as stable did at each
 	// moment. Unlike the two totals, it isn't misled when the weight changes during an outage.
 	expected float64
+	// unretried is the candidate's errors that the mesh does not retry.
+	unretried int64
 	// stall is the most errors that one candidate pod had within stallLength.
 	stall int64
+	// stableStall is the same for a stable pod, outside shared outages.
+	stableStall int64
 	// rounds is how many rounds of readings this spans, and failing how many had candidate errors.
 	rounds, failing int
-	// failingSeconds is how many seconds had candidate errors.
-	failingSeconds int
+	// failedAt is when the first of those errors was read.
+	failedAt time.Duration
+	// failingSeconds is how many seconds had candidate errors, and stableSeconds how many had stable ones.
+	failingSeconds, stableSeconds int
 }
 
 func (s *span) add(o *span) {
 	s.from = min(s.from, o.from)
+	if o.failing > 0 && (s.failing == 0 || o.failedAt < s.failedAt) {
+		s.failedAt = o.failedAt
+	}
 	s.candidate, s.stable = s.candidate.plus(o.candidate), s.stable.plus(o.stable)
 	s.calm = s.calm.plus(o.calm)
 	s.expected += o.expected
-	s.stall = max(s.stall, o.stall)
+	s.unretried += o.unretried
+	s.stall, s.stableStall = max(s.stall, o.stall), max(s.stableStall, o.stableStall)
 	s.rounds += o.rounds
 	s.failing += o.failing
 	s.failingSeconds += o.failingSeconds
+	s.stableSeconds += o.stableSeconds
 }
 
 // spansPerSize sets how closely some window fits a fault of any age: to within a fifth.
@@ -52,6 +63,13 @@ func (h *history) push(round span) {
 		spans, last = slices.Delete(spans, oldest+1, oldest+2), oldest
 	}
 	*h = spans
+}
+
+// forgetCandidate leaves only stable's calls.
+func (h history) forgetCandidate() {
+	for i, s := range h {
+		h[i] = span{from: s.from, stable: s.stable, calm: s.calm, stableStall: s.stableStall, stableSeconds: s.stableSeconds, rounds: s.rounds}
+	}
 }
 
 // windows yields ever longer stretches that end now. Each is valid until the next.

@@ -88,6 +88,8 @@ const (
 // Totals are a pod's counters since it started.
 type Totals struct {
 	Counts
+	// Unretried is how many of the errors were of a kind that the mesh does not retry.
+	Unretried int64
 	// Durations is nil in a reading that left them out.
 	Durations *Durations
 }
@@ -97,6 +99,7 @@ type Meter struct {
 	read      bool
 	at        time.Duration
 	counts    Counts
+	unretried int64
 	durations *Durations
 	recent    recentErrors
 }
@@ -126,10 +129,21 @@ type Judge struct {
 	round   span
 	history history
 	// step is what counts towards a Pass: this step's calls since the last shared outage.
-	step    span
-	outage  *span
-	latency latencyTest
-	failure *v1alpha1.Evidence
+	step span
+	// outage is the shared outage of the moment, and outageAt when there last was one.
+	outage   *span
+	outageAt time.Duration
+	latency  latencyTest
+	failure  *fault
+	totals   Tally
+
+	// alone says that the step gives stable no traffic, and fruitless how many of its comparisons showed nothing.
+	alone      bool
+	comparison *comparison
+	fruitless  int
+
+	alert     bool
+	alertDebt int
 
 	// stableNow is stable's error rate of the moment, as of stableAt.
 	stableNow float64
@@ -138,8 +152,10 @@ type Judge struct {
 	// stableRead says that the current round has a stable reading, and stableLate that the last should have had one.
 	stableRead, stableLate bool
 	stableReadAt           time.Duration
-	// failingUntil ends the second that began with a candidate error.
-	failingUntil time.Duration
+	// witnesses is how many stable pods had calls in the last round, and witnessing in this one.
+	witnesses, witnessing int
+	// failingUntil ends the second that began with a candidate error, and stableFailingUntil with a stable one.
+	failingUntil, stableFailingUntil time.Duration
 	// stableLifetime is what stable pods had counted before their first reading.
 	stableLifetime Counts
 }
@@ -150,23 +166,39 @@ func NewJudge(limits Limits) *Judge {
 }
 
 // BeginStep discards the evidence for a Pass, which each step must earn at its own weight.
-func (j *Judge) BeginStep() {
-	j.step = span{}
-	j.latency.step = period{}
+// alone says that this step gives the candidate all the traffic.
+func (j *Judge) BeginStep(alone bool) {
+	j.step, j.latency.step = span{}, period{}
+	j.alone, j.comparison, j.fruitless = alone, nil, 0
+}
+
+// Totals returns all the calls that were counted.
+func (j *Judge) Totals() Tally { return j.totals }
+
+// Fault returns the start and the calls of the window whose errors failed the candidate, if one did.
+func (j *Judge) Fault() (from time.Duration, calls Tally, found bool) {
+	if j.failure == nil || j.failure.window == nil || (j.comparison != nil && j.failure == j.comparison.charge) {
+		return 0, Tally{}, false
+	}
+	window := j.failure.window
+	return window.from, Tally{window.candidate, window.stable}, true
 }
 
 // Record adds one pod's reading to the current round.
 func (j *Judge) Record(side Side, meter *Meter, at time.Duration, totals Totals) {
+	if j.failure != nil {
+		return
+	}
 	if totals.Durations != nil {
 		j.latency.record(side, meter.durations, totals.Durations)
 		meter.durations = totals.Durations
 	}
-	added := Counts{totals.Calls - meter.counts.Calls, totals.Errors - meter.counts.Errors}
+	added := totals.minus(meter.counts)
 	if side == Stable {
 		j.stableRead, j.stableReadAt = true, at
 	}
-	first, since := !meter.read, meter.at
-	meter.read, meter.at, meter.counts = true, at, totals.Counts
+	first, since, unretried := !meter.read, meter.at, totals.Unretried-meter.unretried
+	meter.read, meter.at, meter.counts, meter.unretried = true, at, totals.Counts, totals.Unretried
 	switch {
 	case first && side == Stable:
 		j.stableLifetime = j.stableLifetime.plus(totals.Counts)
@@ -174,11 +206,21 @@ func (j *Judge) Record(side Side, meter *Meter, at time.Duration, totals Totals)
 	case added.Errors < 0 || added.Calls < added.Errors:
 		// A reset. It may have been of only some series, so what is left can't be taken for new calls.
 	case side == Stable:
-		j.round.stable = j.round.stable.plus(added)
+		j.round.stable, j.totals.Stable = j.round.stable.plus(added), j.totals.Stable.plus(added)
+		if added.Errors > 0 && j.outage == nil {
+			j.round.stableStall = max(j.round.stableStall, meter.recent.add(at, added.Errors))
+		}
+		if added.Calls > 0 && since <= j.now {
+			j.witnessing++
+		}
 	default:
-		j.round.candidate = j.round.candidate.plus(added)
+		j.round.candidate, j.totals.Candidate = j.round.candidate.plus(added), j.totals.Candidate.plus(added)
 		j.round.from = min(j.round.from, since)
 		if added.Errors > 0 {
+			j.round.unretried += min(max(0, unretried), added.Errors)
+			if j.round.failing == 0 {
+				j.round.failing, j.round.failedAt = 1, at
+			}
 			j.round.stall = max(j.round.stall, meter.recent.add(at, added.Errors))
 		}
 	}
@@ -186,9 +228,35 @@ func (j *Judge) Record(side Side, meter *Meter, at time.Duration, totals Totals)
 
 // Advance ends a round of readings, and reports whether the candidate has failed. That is final.
 func (j *Judge) Advance(now time.Duration) (failed bool) {
+	if j.failure != nil {
+		return true
+	}
+	round := j.endRound(now)
+	j.history.push(round)
+	j.step.add(&round)
+
+	if round.failing > 0 || j.outage != nil {
+		j.noteOutage()
+	}
+	if j.comparison != nil {
+		j.compare(&round)
+	}
+	if j.failure == nil && round.failing > 0 {
+		j.accuse(now, j.findFault())
+	}
+	if j.failure == nil && j.limits.MaxLatencyRatio > 0 {
+		j.accuse(now, j.latency.advance(now))
+	}
+	j.noteAlert()
+	return j.failure != nil
+}
+
+// endRound returns the current round, and begins the next.
+func (j *Judge) endRound(now time.Duration) span {
 	round := j.round
 	round.from, round.rounds = min(round.from, j.now), 1
 	j.stableLate, j.stableRead = !j.stableRead && j.stableReadAt > 0 && now-j.stableReadAt < patience, false
+	j.witnesses, j.witnessing = j.witnessing, 0
 	j.round, j.now = span{from: never}, now
 	if calls := float64(round.stable.Calls); calls > 0 {
 		j.stableNow += (round.stable.rate() - j.stableNow) * min(1, calls/stableMemory)
@@ -197,27 +265,15 @@ func (j *Judge) Advance(now time.Duration) (failed bool) {
 		j.stableNow = 0
 	}
 	round.expected = j.stableNow * float64(round.candidate.Calls)
-	if round.candidate.Errors > 0 {
-		round.failing = 1
-		if now >= j.failingUntil {
-			round.failingSeconds, j.failingUntil = 1, now+time.Second
-		}
+	if round.failing > 0 && now >= j.failingUntil {
+		round.failingSeconds, j.failingUntil = 1, now+time.Second
+	}
+	if round.stable.Errors > 0 && now >= j.stableFailingUntil {
+		round.stableSeconds, j.stableFailingUntil = 1, now+time.Second
 	}
 	if j.outage == nil {
 		round.calm = round.stable
 		j.clumps.add(now, round.stable.Errors)
 	}
-	j.history.push(round)
-	j.step.add(&round)
-
-	if round.failing > 0 || j.outage != nil {
-		j.noteOutage()
-	}
-	if j.failure == nil && round.failing > 0 {
-		j.failure = j.findFault()
-	}
-	if j.failure == nil && j.limits.MaxLatencyRatio > 0 {
-		j.failure = j.latency.advance(now)
-	}
-	return j.failure != nil
+	return round
 }

@@ -49,7 +49,7 @@ func TestEachStepEarnsItsOwnPass(t *testing.T) {
 	b.expect(t, ReasonTooFewCalls)
 	b.healthy(1)
 	b.expect(t, ReasonHealthy)
-	b.BeginStep()
+	b.BeginStep(false)
 	b.expect(t, ReasonNoTraffic)
 }
 
@@ -71,7 +71,7 @@ func TestFailIsFinal(t *testing.T) {
 	b := newBench(DefaultLimits)
 	b.healthy(100)
 	b.serve(3, Counts{5, 5}, Counts{5, 5}, Counts{40, 0})
-	b.BeginStep()
+	b.BeginStep(false)
 	b.healthy(1000)
 	b.expect(t, ReasonErrorRate)
 }
@@ -163,4 +163,79 @@ func TestEvidenceWithinIsFiniteAndFallsWithErrors(t *testing.T) {
 			t.Fatalf("%g, and with one more error %g", before, after)
 		}
 	})
+}
+
+func TestErrorsThatTheMeshDoesNotRetryGetLessAllowance(t *testing.T) {
+	for unretried, want := range map[int64]string{0: ReasonRecentErrors, 6: ReasonRecentErrors, 7: ReasonErrorRate} {
+		b := newBench(DefaultLimits)
+		b.healthy(2000)
+		for range 3 {
+			b.totals[0].Unretried = min(unretried, b.totals[0].Unretried+2)
+			b.totals[1].Unretried = min(max(0, unretried-6), b.totals[1].Unretried+1)
+			b.serve(1, Counts{7, 2}, Counts{6, 1}, Counts{40, 0})
+		}
+		b.expect(t, want)
+	}
+}
+
+func TestGlanceCatchesAFaultWithinARoundAndOtherwiseChangesNothing(t *testing.T) {
+	b := newBench(DefaultLimits)
+	b.healthy(100)
+	if b.Alert() {
+		t.Error("healthy calls are read faster")
+	}
+	b.serve(3, Counts{5, 1}, Counts{5, 1}, Counts{40, 0})
+	glance := func(n time.Duration) bool {
+		at := b.now + n*GlanceInterval
+		for i, added := range []Counts{{1, 1}, {1, 1}, {8, 0}} {
+			b.totals[i].Counts = b.totals[i].plus(added)
+			b.Record(Side(i/2), &b.meters[i], at, b.totals[i])
+		}
+		return b.Glance(at)
+	}
+	if !b.Alert() || glance(1) || !glance(2) {
+		t.Fatalf("the tenth error, and no earlier one, should fail it: %+v", b.Evidence())
+	}
+	if _, calls, _ := b.Fault(); calls.Candidate != (Counts{34, 10}) {
+		t.Errorf("the fault has %+v", calls)
+	}
+}
+
+func TestAServiceThatKeepsRaisingAlertsIsSeldomReadFaster(t *testing.T) {
+	b, alerts := newBench(LimitsOf(&v1alpha1.Guard{MaxErrorRate: "100%", MaxErrorRateIncrease: "100%"})), 0
+	for range 1000 {
+		if b.serve(1, Counts{5, 1}, Counts{5, 1}, Counts{40, 0}); b.Alert() {
+			alerts++
+		}
+	}
+	if alerts == 0 || alerts > 1000/alertEvery+alertRun {
+		t.Errorf("%d of 1000 rounds were read faster", alerts)
+	}
+}
+
+func TestComparisonsAtFullWeightEnd(t *testing.T) {
+	accused := func(b *bench) {
+		b.serve(50, Counts{25, 0}, Counts{25, 0}, Counts{})
+		b.serve(5, Counts{25, 20}, Counts{25, 20}, Counts{})
+	}
+	begin := func() *bench {
+		b := newBench(DefaultLimits)
+		b.BeginStep(true)
+		accused(b)
+		b.expect(t, v1alpha1.ReasonComparing)
+		return b
+	}
+
+	b := begin()
+	b.serve(160, Counts{25, 20}, Counts{25, 20}, Counts{})
+	b.expect(t, ReasonErrorRate) // Stable never got a call.
+
+	b = begin()
+	for range maxComparisons {
+		b.expect(t, v1alpha1.ReasonComparing)
+		b.healthy(120)
+		b.expect(t, ReasonHealthy)
+		accused(b)
+	}
+	b.expect(t, ReasonErrorRate) // The errors came and went, and stable never shared them.
 }

@@ -83,7 +83,12 @@ func (t *latencyTest) record(side Side, before, now *Durations) {
 	}
 }
 
-func (t *latencyTest) advance(now time.Duration) *v1alpha1.Evidence {
+// forget discards all of the candidate's durations.
+func (t *latencyTest) forget(now time.Duration) {
+	*t = latencyTest{ratio: t.ratio, began: now, earlierStable: t.earlierStable}
+}
+
+func (t *latencyTest) advance(now time.Duration) *fault {
 	if now-t.began < periodLength || t.current.candidate.Count < periodCalls {
 		return nil
 	}
@@ -107,12 +112,12 @@ func (t *latencyTest) advance(now time.Duration) *v1alpha1.Evidence {
 	if excess, standardError := t.slow.excess(t.ratio); t.slowRun < slowPeriods || excess <= standardErrors*standardError {
 		return nil
 	}
-	return &v1alpha1.Evidence{
+	return &fault{Evidence: v1alpha1.Evidence{
 		Verdict: v1alpha1.VerdictFail, Reason: ReasonLatency,
 		Message:   fmt.Sprintf("%s, where %g times that is allowed", t.slow, t.ratio),
 		Candidate: v1alpha1.CallCounts{Requests: int64(t.slow.candidate.Count)},
 		Stable:    v1alpha1.CallCounts{Requests: int64(t.slow.stable.Count)},
-	}
+	}}
 }
 
 func (t *latencyTest) doubt() (reason, message string) {

@@ -27,7 +27,7 @@ func playLatency(seed uint64, length time.Duration, median func(Side, time.Durat
 			if second%5 == 3*int(side) {
 				shown[side] = live[side]
 			}
-			judge.Record(side, &meters[side], now, Totals{Counts{Calls: int64(live[side].Count)}, new(shown[side])})
+			judge.Record(side, &meters[side], now, Totals{Counts: Counts{Calls: int64(live[side].Count)}, Durations: new(shown[side])})
 		}
 		if judge.Advance(now) || now >= length {
 			return judge.Evidence(), now

@@ -26,23 +26,31 @@ func (j *Judge) noteOutage() {
 	failing := func(c Counts) bool { return c.Errors >= leastErrors && c.rate() > j.limits.MaxRate }
 	j.outage = nil
 	if failing(recent.candidate) && failing(recent.stable) {
-		j.outage = new(recent)
-		j.BeginStep()
+		j.outage, j.outageAt = new(recent), j.now
+		j.step, j.latency.step = span{}, period{}
 	}
 }
 
 // Evidence returns the verdict on the rounds so far. Unlike a Fail, a Pass can be lost again.
 func (j *Judge) Evidence() v1alpha1.Evidence {
-	if j.failure != nil {
-		return *j.failure
+	switch {
+	case j.failure != nil:
+		return j.failure.Evidence
+	case j.comparison != nil:
+		return j.comparison.evidence(j.verdict())
 	}
+	return j.verdict()
+}
+
+// verdict is a Pass, or why there is none.
+func (j *Judge) verdict() v1alpha1.Evidence {
 	candidate, stable := j.step.candidate, j.step.stable
 	if j.outage != nil {
 		candidate, stable = j.outage.candidate, j.outage.stable
 	} else if stable.Calls < fewCalls {
 		stable = j.usualStable(j.now)
 	}
-	evidence := v1alpha1.Evidence{Verdict: v1alpha1.VerdictNotEnoughData, Candidate: candidate.api(), Stable: stable.api()}
+	evidence := v1alpha1.Evidence{Verdict: v1alpha1.VerdictNotEnoughData, Candidate: candidate.API(), Stable: stable.API()}
 	if evidence.Reason, evidence.Message = j.doubt(candidate, stable); evidence.Reason == "" {
 		evidence.Verdict, evidence.Reason = v1alpha1.VerdictPass, ReasonHealthy
 		evidence.Message = fmt.Sprintf("the candidate failed %s, and stable %s", candidate, stable)
@@ -80,6 +88,11 @@ func (j *Judge) doubt(candidate, stable Counts) (reason, message string) {
 		if rise >= 3*convincing || (rise >= convincing && window.stable.evidenceAbove(stable.rate()+limits.MaxIncrease) >= 3*convincing) {
 			return ReasonRecentErrors, fmt.Sprintf("in the last %s the candidate failed %s, and stable %s", length.Round(Interval), window.candidate, window.stable)
 		}
+	}
+	// An outage below the highest error rate may have begun before this step, and then shows as no rise within it.
+	recent, usual := j.since(j.now-lately), j.usualStable(j.now).rate()+limits.MaxIncrease
+	if min(recent.stable.evidenceAbove(usual), recent.candidate.evidenceAbove(usual)) >= 3*convincing {
+		return ReasonSharedOutage, fmt.Sprintf("both versions fail far more than usual: lately the candidate failed %s, and stable %s", recent.candidate, recent.stable)
 	}
 	if limits.MaxLatencyRatio > 0 {
 		return j.latency.doubt()

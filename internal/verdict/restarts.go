@@ -22,7 +22,7 @@ const (
 // Restarts judges the candidate's container restarts in a release that began at the given time. It
 // returns nil if they stand in the way of nothing. It needs only the pods, so it survives a change of leader.
 func Restarts(candidate, stable []*corev1.Pod, began, now time.Time) *v1alpha1.Evidence {
-	ours, theirs := restartsOf(candidate, time.Time{}), restartsOf(stable, began)
+	ours, theirs := restartsOf(candidate, began), restartsOf(stable, began)
 	if ours.pods == 0 {
 		return nil
 	}
@@ -61,7 +61,7 @@ func restartsOf(pods []*corev1.Pod, since time.Time) restarts {
 				started, died = last.StartedAt.Time, last.FinishedAt.Time
 			}
 			looping := container.State.Waiting != nil && container.State.Waiting.Reason == "CrashLoopBackOff"
-			if container.RestartCount == 0 || (died.Before(since) && !looping) {
+			if container.RestartCount == 0 || (!died.IsZero() && died.Before(since) && !looping) {
 				continue
 			}
 			restarted, r.looping = 1, r.looping || looping

@@ -29,15 +29,16 @@ func TestRestarts(t *testing.T) {
 		candidate, stable []*corev1.Pod
 		want              string
 	}{
-		"none":                             {calm, calm, ""},
-		"only stable's":                    {calm, looping, ""},
-		"all pods stumbled at their start": {pods(9, 2, second, minute, ""), calm, ""},
-		"one just now":                     {pods(1, 1, second, second, ""), calm, ReasonRecentRestart},
-		"a crash loop":                     {looping, calm, ReasonRestarts},
-		"a crash loop with no stable":      {looping, nil, ReasonRestarts},
-		"a crash loop that stable shares":  {looping, pods(4, 1, second, minute, ""), ReasonRecentRestart},
-		"stable restarted long before":     {looping, pods(4, 7, second, time.Hour, ""), ReasonRestarts},
-		"three pods died after a while":    {pods(3, 1, 5*minute, minute, ""), calm, ReasonRestarts},
+		"none":                                  {calm, calm, ""},
+		"only stable's":                         {calm, looping, ""},
+		"all pods stumbled at their start":      {pods(9, 2, second, minute, ""), calm, ""},
+		"one just now":                          {pods(1, 1, second, second, ""), calm, ReasonRecentRestart},
+		"a crash loop":                          {looping, calm, ReasonRestarts},
+		"a crash loop with no stable":           {looping, nil, ReasonRestarts},
+		"a crash loop that stable shares":       {looping, pods(4, 1, second, minute, ""), ReasonRecentRestart},
+		"stable restarted long before":          {looping, pods(4, 7, second, time.Hour, ""), ReasonRestarts},
+		"a team's candidate did so long before": {pods(2, 7, minute, time.Hour, ""), calm, ""},
+		"three pods died after a while":         {pods(3, 1, 5*minute, minute, ""), calm, ReasonRestarts},
 	} {
 		got := ""
 		if evidence := Restarts(c.candidate, c.stable, began, now); evidence != nil {

@@ -30,7 +30,9 @@ func TestExternalChecksAskARealPrometheus(t *testing.T) {
 		"empty":  {"no_such_metric", "empty result"},
 		"nan":    {"vector(0) / 0", "is NaN"},
 		"broken": {"sum(rate(", "parse error"},
-		"range":  {"up[5s]", "neither a scalar nor an instant vector"},
+		// This Prometheus holds only the series of the outer test's namespace.
+		"foreign": {fmt.Sprintf(`min(up{namespace="%s"}) or min(up)`, e.Namespace), "checks see only series with namespace="},
+		"range":   {"up[5s]", "neither a scalar nor an instant vector"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := startReleased(parallel(t), 2, withCheck(c.query, "max: 1"))

@@ -6,12 +6,16 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/guard"
 	"github.com/usc-scheduler/usc/internal/notify"
 	"github.com/usc-scheduler/usc/internal/rollout"
 	"github.com/usc-scheduler/usc/internal/verdict"
 	"github.com/usc-scheduler/usc/test/harness"
+	"github.com/usc-scheduler/usc/test/sandbox/load"
 	"github.com/usc-scheduler/usc/test/sandbox/workload"
 )
 
@@ -46,7 +50,12 @@ func TestLateFaultIsRolledBackAndAnnounced(t *testing.T) {
 	release := s.waitRolledBack(name, verdict.ReasonErrorRate, "where 1% is allowed")
 	seen, counted := len(s.run.Calls().Injected()), release.Status.Evidence.Candidate.Errors
 	s.expect(counted > 0 && counted <= int64(seen), "the guard counted %d errors, and the client saw %d", counted, seen)
+	curve := release.Status.Curve
+	s.expect(len(curve) > 1 && curve[0].Candidate.Errors == 0 && curve[len(curve)-1].Candidate == release.Status.Evidence.Candidate,
+		"the curve doesn't go from healthy calls to the fault %+v: %+v", release.Status.Evidence, curve)
 	s.waitLeft("v2")
+	kept := s.waitDone(name, v1alpha1.PhaseRolledBack).Status.Curve
+	s.expect(equality.Semantic.DeepEqual(kept, curve), "the finished release has the curve %+v", kept)
 
 	s.Eventually("the webhook hears of the rollback, with its cause and trace-id", func() error {
 		events := s.notified(name)
@@ -74,6 +83,51 @@ func TestSharedOutageTakesAwayAPassButRollsNothingBack(t *testing.T) {
 
 	s.annotatePods(slices.Concat(candidate, stable), workload.ErrorRateAnnotation, "0")
 	s.waitEvidence(name, verdict.ReasonHealthy, "")
+	s.finish()
+}
+
+func TestOneUsersRetriesAndCounterResetsRollNothingBack(t *testing.T) {
+	s := startReleased(parallel(t), 4, "allow: [{header: x-user, values: [unlucky]}], "+lenientGuard+", "+oneApproval)
+	client, name := s.Connect("pay"), s.ship("v2")
+	s.waitEvidence(name, verdict.ReasonHealthy, "")
+	s.waitShare(client, map[string]string{"x-user": "unlucky"}, 100, 100)
+	for i, request := range []struct {
+		tries int
+		code  codes.Code
+	}{{5, codes.Internal}, {9, codes.Unavailable}, {9, codes.Unavailable}} {
+		tries := client.Send(t.Context(), request.tries, load.Spec{Rate: 20, Headers: func(int) map[string]string {
+			return map[string]string{"x-user": "unlucky", workload.FailHeader: fmt.Sprint(int(request.code))}
+		}})
+		s.expect(tries.Injected().ByVersion()["v2"] == request.tries, "the tries didn't all fail on the candidate: %v", tries)
+		s.NextCalls(s.run, 60)
+		s.annotatePods(slices.Concat(s.podsOf("v2"), s.podsOf("v1")[:1]), workload.CounterResetsAnnotation, fmt.Sprint(i+1))
+		s.NextCalls(s.run, 20)
+	}
+	s.waitStatus(name, "has seen the errors, and passes", func(status v1alpha1.GrayReleaseStatus) bool {
+		return status.Evidence.Verdict == v1alpha1.VerdictPass && status.Evidence.Candidate.Errors > 14
+	})
+	s.expect(s.release(name).Status.Evidence.Candidate.Errors <= 23, "errors were counted twice: %+v", s.release(name).Status.Evidence)
+	s.finish()
+}
+
+func TestAtFullWeightAnOutageIsToldFromAFault(t *testing.T) {
+	s := startReleased(parallel(t), 2, lenientGuard+", steps: [{weight: 100, approval: true}]")
+	name := s.ship("v2")
+	s.waitEvidence(name, verdict.ReasonHealthy, "")
+	stable, candidate := s.podsOf("v1"), s.podsOf("v2")
+
+	s.annotatePods(slices.Concat(stable, candidate), workload.ErrorRateAnnotation, "0.7")
+	s.waitReason(name, 1, v1alpha1.ReasonComparing)
+	s.waitAnswers("v1")
+	s.NextCalls(s.run, 120)
+	s.annotatePods(slices.Concat(candidate, stable), workload.ErrorRateAnnotation, "0")
+	s.waitParked(name, 1)
+	s.waitLeft("v1")
+
+	s.annotatePods(candidate, workload.ErrorRateAnnotation, "0.7")
+	release := s.waitRolledBack(name, verdict.ReasonErrorRate, "")
+	s.expect(release.Status.Evidence.Stable.Requests > 0, "the candidate was compared with nothing: %+v", release.Status.Evidence)
+	s.waitLeft("v2")
 	s.finish()
 }
 

@@ -61,6 +61,18 @@ func TestReleaseResumesWhereverTheControllerIsKilled(t *testing.T) {
 	s.setContext("traffic: {}, release: {" + oneApproval + "}")
 	name = s.ship("v3")
 	s.waitParked(name, 1)
+
+	// A team's route that bypasses the plan takes the release through Suspending to Pending.
+	s.Apply("{apiVersion: networking.istio.io/v1beta1, kind: VirtualService, metadata: {name: team}, spec: {hosts: [pay], http: [{route: [{destination: {host: pay}}]}]}}")
+	s.waitStatus(name, "is suspended", func(status v1alpha1.GrayReleaseStatus) bool { return status.Stage != v1alpha1.StageObserving })
+	s.killController()
+	s.waitStatus(name, "is pending", func(status v1alpha1.GrayReleaseStatus) bool { return status.Stage == v1alpha1.StagePending })
+	s.killController()
+	s.waitPods("v3", 0)
+	s.Kubectl("delete", "virtualservice", "team")
+	s.waitParked(name, 1)
+	s.Must(s.WaitForUSC(t.Context()))
+
 	parked := s.release(name).Status
 	s.killController()
 	s.act(name, v1alpha1.ActionAbort)

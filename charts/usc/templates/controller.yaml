@@ -44,6 +44,7 @@ spec:
             - --cluster-domain={{ .Values.mesh.clusterDomain }}
             - --drain-delay={{ .Values.release.drainDelay }}
             - {{ printf "--prometheus-url=%s" .Values.prometheus.url | quote }}
+            - {{ printf "--prometheus-namespace-label=%s" (dig "namespaceLabel" "namespace" .Values.prometheus) | quote }}
             - --notify-format={{ .Values.notifications.format }}
             {{- $notify := or .Values.notifications.secretName (and .Values.notifications.url "usc-notifications") }}
             {{- if $notify }}

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	tick = verdict.Interval
+	tick, glance = verdict.Interval, verdict.GlanceInterval
 
 	// A storm is one user who repeats a failing action 2 to 10 times, 1 to 3 s apart, each time with
 	// the service's retries, and gives up by the 30th failed call.
@@ -49,9 +49,10 @@ type version struct {
 	fault  Trouble
 	pods   []*pod
 
-	calls, failures, storms poisson
-	// due holds the failed calls of the coming ticks, as a ring.
-	due [512]int
+	// calls is of one pod in a tick, and glanceCalls in a glance.
+	calls, glanceCalls, failures, storms poisson
+	// due holds the failed calls of the coming glances, as a ring.
+	due [2048]int
 }
 
 // Play runs the release until its steps end, it fails, or stop, which may be nil, returns true.
@@ -67,21 +68,51 @@ func (r Release) Play(random *rand.Rand, limits verdict.Limits, stop func(time.D
 	stormAt := between(random, 0, length).Truncate(tick)
 
 	for _, step := range r.Steps {
-		stable.resize(now, r.Pods, 1-step.Share)
-		candidate.resize(now, max(1, int(math.Ceil(step.Share*float64(r.Pods)))), step.Share)
-		judge.BeginStep()
+		judge.BeginStep(step.Share == 1)
+		routed := -1.0
 		for end += step.Duration; now < end; now += tick {
+			if share := step.share(judge); share != routed {
+				stable.resize(now, r.Pods, 1-share)
+				candidate.resize(now, max(1, int(math.Ceil(step.Share*float64(r.Pods)))), share)
+				routed = share
+			}
 			if r.Bursts && now == stormAt {
 				candidate.storm(now)
 			}
-			stable.serve(now, judge)
-			candidate.serve(now, judge)
-			if failed := judge.Advance(now + tick); failed || (stop != nil && stop(now+tick, judge.Evidence())) {
-				return Outcome{Failed: failed, At: now + tick, Evidence: judge.Evidence()}
+			if at, failed := playTick(now, judge, stable, candidate); failed || (stop != nil && stop(at, judge.Evidence())) {
+				return Outcome{Failed: failed, At: at, Evidence: judge.Evidence()}
 			}
 		}
 	}
 	return Outcome{At: now, Evidence: judge.Evidence()}
+}
+
+// share is what the routes give the candidate.
+func (s Step) share(judge *verdict.Judge) float64 {
+	if judge.Comparing() {
+		return 0.5
+	}
+	return s.Share
+}
+
+// playTick plays the tick that begins at now, up to its end or a Fail.
+func playTick(now time.Duration, judge *verdict.Judge, stable, candidate *version) (at time.Duration, failed bool) {
+	stable.book(now)
+	candidate.book(now)
+	length := tick
+	if judge.Alert() {
+		length = glance
+	}
+	for at = now + length; ; at += length {
+		stable.serve(at-length, at, judge)
+		candidate.serve(at-length, at, judge)
+		if at == now+tick {
+			return at, judge.Advance(at)
+		}
+		if judge.Glance(at) && !judge.Comparing() {
+			return at, true
+		}
+	}
 }
 
 func (v *version) resize(now time.Duration, pods int, share float64) {
@@ -94,6 +125,7 @@ func (v *version) resize(now time.Duration, pods int, share float64) {
 	calls := v.Rate * share * tick.Seconds()
 	errors, attempts := calls*v.ErrorRate, len(v.Retries)+1
 	v.calls = newPoisson((calls - errors) / float64(len(v.pods)))
+	v.glanceCalls = newPoisson(v.calls.mean / float64(tick/glance))
 	v.failures, v.storms = newPoisson(errors/float64(attempts)), newPoisson(0)
 	if v.Bursts {
 		meanStorm := 0.0
@@ -119,9 +151,9 @@ func (v *version) nextStall(now time.Duration) Trouble {
 
 // failRequest books the failed calls of one request, at most limit of them, on this version: a user's key keeps them there.
 func (v *version) failRequest(at time.Duration, limit, scale int) {
-	v.due[int(at/tick)%len(v.due)] += scale
+	v.due[int(at/glance)%len(v.due)] += scale
 	for _, after := range v.Retries[:min(len(v.Retries), limit-1)] {
-		v.due[int((at+after)/tick)%len(v.due)] += scale
+		v.due[int((at+after)/glance)%len(v.due)] += scale
 	}
 }
 
@@ -133,26 +165,42 @@ func (v *version) storm(now time.Duration) {
 	}
 }
 
-// serve plays the tick that begins at now, and gives the judge each pod's counters at its end.
-func (v *version) serve(now time.Duration, judge *verdict.Judge) {
+// book draws the failing requests and the storms that start in the tick that begins at now.
+func (v *version) book(now time.Duration) {
 	for range v.failures.draw(v.random) {
 		v.failRequest(now+between(v.random, 0, tick), math.MaxInt, 1)
 	}
 	for range v.storms.draw(v.random) {
 		v.storm(now)
 	}
-	for due := &v.due[int(now/tick)%len(v.due)]; *due > 0; *due-- {
-		totals := &v.pods[v.random.IntN(len(v.pods))].totals
-		totals.Calls++
-		totals.Errors++
+}
+
+// serve plays a tick or a glance, and gives the judge each pod's counters at its end.
+func (v *version) serve(now, until time.Duration, judge *verdict.Judge) {
+	for at := now; at < until; at += glance {
+		for due := &v.due[int(at/glance)%len(v.due)]; *due > 0; *due-- {
+			totals := &v.pods[v.random.IntN(len(v.pods))].totals
+			totals.Calls++
+			totals.Errors++
+			if !v.meshRetries() {
+				totals.Unretried++
+			}
+		}
+	}
+	usual := v.calls
+	if until-now == glance {
+		usual = v.glanceCalls
 	}
 	for _, p := range v.pods {
-		calls := v.calls.draw(v.random)
+		calls := usual.draw(v.random)
 		p.totals.Calls += calls
-		if failing := 1 - (1-v.fault.during(now))*(1-p.outage.during(now))*(1-p.stall.during(now)); failing > 0 {
+		if failing := 1 - (1-v.fault.during(now, until))*(1-p.outage.during(now, until))*(1-p.stall.during(now, until)); failing > 0 {
 			for range calls {
 				if v.random.Float64() < failing {
 					p.totals.Errors++
+					if !v.Unavailable {
+						p.totals.Unretried++
+					}
 				}
 			}
 		}
@@ -163,7 +211,7 @@ func (v *version) serve(now time.Duration, judge *verdict.Judge) {
 			p.totals, p.nextReset = verdict.Totals{}, v.nextMishap(now)
 		}
 		if !v.Bursts || v.random.IntN(missEvery) > 0 {
-			judge.Record(v.side, &p.meter, now+tick, p.totals)
+			judge.Record(v.side, &p.meter, until, p.totals)
 		}
 	}
 }

@@ -28,6 +28,8 @@ type Release struct {
 	ErrorRate float64
 	// Retries are the times, after a request that is bound to fail, at which it is tried again.
 	Retries []time.Duration
+	// Unavailable makes stalls, outages and faults fail calls in a way that the mesh retries.
+	Unavailable bool
 	// Bursts adds users who keep trying, pods that stall, counter resets and missed readings.
 	Bursts bool
 	// StormScale multiplies the failed calls of users who keep trying. The default is 1.
@@ -42,13 +44,13 @@ type Trouble struct {
 	Share       float64
 }
 
-// during is the share of the calls of the tick that begins at now that fail.
-func (t Trouble) during(now time.Duration) float64 {
-	overlap := min(t.Until, now+tick) - max(t.From, now)
+// during is the share of the calls between two times that fail.
+func (t Trouble) during(now, until time.Duration) float64 {
+	overlap := min(t.Until, until) - max(t.From, now)
 	if overlap <= 0 {
 		return 0
 	}
-	return t.Share * float64(overlap) / float64(tick)
+	return t.Share * float64(overlap) / float64(until-now)
 }
 
 // Forever is a Trouble's Until when it doesn't end.
@@ -64,6 +66,10 @@ var retryPolicies = [][]time.Duration{
 	{100 * ms, 300 * ms, 700 * ms, 1500 * ms},
 	{25 * ms, 75 * ms, 175 * ms, 200 * ms, 250 * ms, 450 * ms, 475 * ms, 525 * ms},
 }
+
+// meshRetries says that a failing request's errors are of a kind that the mesh retries. They are taken
+// for that only if no client makes so many tries alone, as the other kind gets less allowance.
+func (r *Release) meshRetries() bool { return len(r.Retries) >= 5 }
 
 // Healthy draws a 30-minute release whose candidate is as good as the stable version.
 func Healthy(random *rand.Rand) Release {

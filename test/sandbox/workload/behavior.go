@@ -17,6 +17,8 @@ const (
 	LatencyAnnotation = "sandbox.usc.io/latency"
 	// RestartsAnnotation is the container's restart count. With ready "false" the pod is in CrashLoopBackOff.
 	RestartsAnnotation = "sandbox.usc.io/restarts"
+	// CounterResetsAnnotation sets the request counters back to zero each time that it grows.
+	CounterResetsAnnotation = "sandbox.usc.io/counter-resets"
 	// ExitCodeAnnotation is the code with which a pod that isn't restarted finishes.
 	ExitCodeAnnotation = "sandbox.usc.io/exit-code"
 	// CPUPerCallAnnotation is the CPU time that the metrics API charges for a call.
@@ -27,12 +29,13 @@ const defaultCPUPerCall = 5 * time.Millisecond
 
 // Behavior is what a pod's annotations ask of it.
 type Behavior struct {
-	Ready      bool
-	ErrorRate  float64
-	Latency    time.Duration
-	Restarts   int32
-	ExitCode   int32
-	CPUPerCall time.Duration
+	Ready         bool
+	ErrorRate     float64
+	Latency       time.Duration
+	Restarts      int32
+	CounterResets int32
+	ExitCode      int32
+	CPUPerCall    time.Duration
 }
 
 // CrashLooping reports whether the application is down behind its sidecar.
@@ -46,6 +49,7 @@ func ParseBehavior(annotations map[string]string) (Behavior, error) {
 		read(annotations, ErrorRateAnnotation, "a number from 0 to 1", &b.ErrorRate, parseShare),
 		read(annotations, LatencyAnnotation, "a duration such as 200ms", &b.Latency, parseDuration),
 		read(annotations, RestartsAnnotation, "a whole number", &b.Restarts, parseCount),
+		read(annotations, CounterResetsAnnotation, "a whole number", &b.CounterResets, parseCount),
 		read(annotations, ExitCodeAnnotation, "a whole number", &b.ExitCode, parseCount),
 		read(annotations, CPUPerCallAnnotation, "a duration such as 5ms", &b.CPUPerCall, parseDuration),
 	)

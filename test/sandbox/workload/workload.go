@@ -30,6 +30,9 @@ const (
 	AppMetricsPort = 9464
 )
 
+// FailHeader on a call makes any pod fail it, with the gRPC code whose number it holds.
+const FailHeader = "x-sandbox-fail"
+
 // Trailers of every answer.
 const (
 	PodTrailer     = "x-sandbox-pod"
@@ -71,10 +74,14 @@ func version(pod *corev1.Pod) string {
 
 // Run starts the workload, or changes how it behaves.
 func (w *Workload) Run(behavior Behavior) {
-	w.behavior.Store(&behavior)
+	before := w.behavior.Swap(&behavior)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.up = true
+	if w.life != nil && behavior.CounterResets > before.CounterResets {
+		w.life.stats.requests.Reset()
+		w.life.stats.handled.Reset()
+	}
 }
 
 // Stop refuses new calls at once, and gives those in flight until grace has passed.
@@ -146,7 +153,7 @@ func (w *Workload) serve(stream grpc.ServerStream, counters *stats) error {
 	stream.SetTrailer(w.trailer)
 	if code != codes.OK {
 		stream.SetTrailer(metadata.Pairs(InjectedTrailer, "true"))
-		return status.Errorf(code, "pod %s failed this call, as its annotations ask", w.pod.Name)
+		return status.Errorf(code, "pod %s failed this call, as it was asked to", w.pod.Name)
 	}
 	return stream.SendMsg(&emptypb.Empty{})
 }
@@ -160,6 +167,11 @@ func (b *Behavior) answer(ctx context.Context) codes.Code {
 		case <-time.After(b.Latency):
 		case <-ctx.Done():
 			return codes.Canceled
+		}
+	}
+	if asked := metadata.ValueFromIncomingContext(ctx, FailHeader); len(asked) > 0 {
+		if code, ok := parseCount(asked[0]); ok {
+			return codes.Code(code)
 		}
 	}
 	if rand.Float64() < b.ErrorRate {

@@ -1,0 +1,30 @@
+package istio
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// HasOwnRetryOn reports whether a route that delegates to a context's plan chooses for itself which
+// failures are retried. It is for a cache, as it lists every VirtualService.
+func HasOwnRetryOn(ctx context.Context, cache client.Reader, key client.ObjectKey) (bool, error) {
+	var services istio.VirtualServiceList
+	if err := cache.List(ctx, &services, client.UnsafeDisableDeepCopy); err != nil {
+		return false, fmt.Errorf("listing VirtualServices: %w", err)
+	}
+	for _, vs := range services.Items {
+		for _, route := range vs.Spec.Http {
+			if route.GetRetries().GetRetryOn() == "" {
+				continue
+			}
+			if name, _, _ := parseName(route.Delegate.GetName()); name == key.Name && cmp.Or(route.Delegate.GetNamespace(), vs.Namespace) == key.Namespace {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
+}
