@@ -44,27 +44,42 @@ func benchSimulations(*B) []Figure {
 		{Key: "false_rollback_pct_double_storms", Value: share(releases/4, harsher, simulate.RolledBack)},
 		{Key: "subtle_caught_pct", Value: share(releases, simulate.Subtle, simulate.Caught), Target: AtLeast(99)},
 	}
-	for _, c := range []struct {
-		key             string
-		rate, errorRate float64
-		pods            int
-	}{
-		{"simulated_verdict_ms", 500, 0, 8},
-		{"simulated_verdict_ms_noisy", 500, 0.01, 8},
-		{"simulated_verdict_ms_one_pod", 500, 0, 4},
-		{"simulated_verdict_ms_low_traffic", 100, 0, 8},
-	} {
-		var delays []time.Duration
-		simulate.Count(seed, 200, func(random *rand.Rand) simulate.Release {
-			return simulate.Release{
-				Rate: c.rate, Pods: c.pods, ErrorRate: c.errorRate, Steps: []simulate.Step{{Share: 0.2, Duration: time.Hour}},
-				Fault: simulate.Trouble{From: time.Minute + time.Duration(random.Int64N(int64(time.Second))), Until: simulate.Forever, Share: 0.3},
-			}
-		}, func(release simulate.Release, outcome simulate.Outcome) bool {
-			delays = append(delays, outcome.At-release.Fault.From)
-			return true
-		})
-		figures = append(figures, Figure{Key: c.key, Value: Milliseconds(Percentile(delays, 50))})
+	for _, c := range verdictCases {
+		figures = append(figures, Figure{Key: "simulated_verdict_ms" + c.key, Value: Milliseconds(c.median(seed))})
 	}
 	return figures
+}
+
+// verdictCase is a fault of a 20% candidate, a minute into its release.
+type verdictCase struct {
+	key   string
+	fault float64
+	simulate.Release
+}
+
+var verdictCases = []verdictCase{
+	{"", 0.3, simulate.Release{Rate: 500, Pods: 8}},
+	{"_unavailable", 0.3, simulate.Release{Rate: 500, Pods: 8, Unavailable: true}},
+	{"_noisy", 0.3, simulate.Release{Rate: 500, Pods: 8, ErrorRate: 0.01}},
+	{"_one_pod", 0.3, simulate.Release{Rate: 500, Pods: 4}},
+	{"_low_traffic", 0.3, simulate.Release{Rate: 100, Pods: 8}},
+	{"_high_traffic", 0.3, simulate.Release{Rate: 5000, Pods: 8}},
+	{"_total", 1, simulate.Release{Rate: 500, Pods: 8}},
+	{"_total_low_traffic", 1, simulate.Release{Rate: 100, Pods: 8}},
+	{"_tenth", 0.1, simulate.Release{Rate: 500, Pods: 8}},
+	{"_twentieth", 0.05, simulate.Release{Rate: 500, Pods: 8}},
+}
+
+// median is of the time from the fault to the verdict.
+func (c verdictCase) median(seed uint64) time.Duration {
+	var delays []time.Duration
+	simulate.Count(seed, 200, func(random *rand.Rand) simulate.Release {
+		c.Steps = []simulate.Step{{Share: 0.2, Duration: time.Hour}}
+		c.Fault = simulate.Trouble{From: time.Minute + time.Duration(random.Int64N(int64(time.Second))), Until: simulate.Forever, Share: c.fault}
+		return c.Release
+	}, func(release simulate.Release, outcome simulate.Outcome) bool {
+		delays = append(delays, outcome.At-release.Fault.From)
+		return true
+	})
+	return Percentile(delays, 50)
 }
