@@ -16,8 +16,10 @@ import (
 type Overview struct {
 	view.Overview
 	// Limited is true if the user can't list contexts in every namespace.
-	Limited bool              `json:"limited,omitempty"`
-	Traces  []tracing.Summary `json:"traces"`
+	Limited bool `json:"limited,omitempty"`
+	// LaggingSites counts the edge sites that are behind or offline.
+	LaggingSites int               `json:"laggingSites"`
+	Traces       []tracing.Summary `json:"traces"`
 }
 
 func (r reader) overview(ctx context.Context, query url.Values) (Overview, error) {
@@ -31,6 +33,12 @@ func (r reader) overview(ctx context.Context, query url.Values) (Overview, error
 	}
 	page, _ := strconv.Atoi(query.Get("page")) // Anything else is the first.
 	picture := Overview{Limited: !everywhere, Overview: view.OfFleet(fleet, view.Filter{Text: query.Get("q"), Health: view.Health(query.Get("health")), Page: page})}
+	var edge v1alpha1.EdgeSiteList
+	if _, err := r.listIfAllowed(ctx, right{resource: sites}, &edge); err != nil {
+		return picture, err
+	}
+	states := view.OfSites(edge.Items, "", "").States
+	picture.LaggingSites = states[v1alpha1.SiteBehind] + states[v1alpha1.SiteOffline]
 	picture.Traces, err = r.recent(ctx, namespacesOf(fleet.Contexts), tracestore.Query{Limit: 6})
 	return picture, err
 }

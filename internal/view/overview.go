@@ -168,6 +168,7 @@ func (f Filter) matches(row *Row) bool {
 
 func (c *Counts) add(more Counts) {
 	c.Pods, c.Unplaced, c.Mismatched, c.Refused = c.Pods+more.Pods, c.Unplaced+more.Unplaced, c.Mismatched+more.Mismatched, c.Refused+more.Refused
+	c.Failing += more.Failing
 }
 
 func first[T any](items []T, n int) []T { return items[:min(len(items), n)] }

@@ -39,6 +39,8 @@ type Counts struct {
 	Unplaced   int32 `json:"unplaced"`
 	Mismatched int32 `json:"mismatched"`
 	Refused    int32 `json:"refused"`
+	// Failing counts the pods that fail a constraint, whether they run, wait or are refused.
+	Failing int32 `json:"failing"`
 }
 
 // Constraint is one constraint, and the pods that fail it.
@@ -90,7 +92,11 @@ type Pod struct {
 
 func counts(sc *v1alpha1.SchedulingContext) Counts {
 	status := cmp.Or(sc.Status.Placement, &v1alpha1.PlacementStatus{})
-	return Counts{Pods: status.Pods, Unplaced: status.Unplaced, Mismatched: status.Mismatched, Refused: status.Refused}
+	var waiting int32
+	for _, failure := range status.Failures {
+		waiting = max(waiting, failure.Unplaced) // The same pods wait for each.
+	}
+	return Counts{Pods: status.Pods, Unplaced: status.Unplaced, Mismatched: status.Mismatched, Refused: status.Refused, Failing: status.Mismatched + status.Refused + waiting}
 }
 
 func placement(objects Objects, candidates map[string]string) Placement {
@@ -145,7 +151,7 @@ func constraints(sc *v1alpha1.SchedulingContext, rules constraint.Set) (drawn []
 	for _, failure := range cmp.Or(sc.Status.Placement, &v1alpha1.PlacementStatus{}).Failures {
 		i := slices.IndexFunc(drawn, func(c Constraint) bool { return c.Text == failure.Constraint && c.Preference == 0 })
 		if i < 0 {
-			i, drawn = len(drawn), append(drawn, Constraint{Text: failure.Constraint})
+			i, drawn = len(drawn), append(drawn, Constraint{Text: failure.Constraint, OnPod: failure.Scope == v1alpha1.ScopePod})
 		}
 		drawn[i].Failing, drawn[i].Values = failure.Pods, failure.Values
 	}

@@ -137,7 +137,7 @@ func TestExternalDashboardWorksByKeyboardAlone(t *testing.T) {
 	v.Press("j", "j", "k", "Enter")
 	v.Wait(".part.values", "v2.5.0")
 	v.Press("c")
-	v.Until(`document.querySelector('.copy').dataset.done === 'Copied'`)
+	v.Until(`(await navigator.clipboard.readText()).startsWith('kubectl patch usc checkout')`)
 
 	v.Press("/")
 	v.Type("Q3-pay")
@@ -194,7 +194,7 @@ func TestExternalDashboardKeepsUsersTextAsText(t *testing.T) {
 	v := open(t, f, "")
 	for i, page := range [][2]string{
 		{"", ".versus"}, {"context/shop/checkout", ".part.values"}, {"trace/" + dashboardtest.Drain + "?span=1", ".attributes"},
-		{"search?q=<img src=x onerror=", "h1"}, {"context/shop/<img src=x onerror=%", "[role=alert]"},
+		{"search?q=<img src=x onerror=", "h1"}, {"context/shop/<img src=x onerror=", "[role=alert]"},
 	} {
 		v.goTo(page[0])
 		v.Wait(page[1], "<img src=x onerror=")

@@ -87,11 +87,11 @@ func tryEval[V any](p *Page, expression string) (V, error) {
 	return answer.Result.Value, err
 }
 
-// Until waits for a JavaScript expression to be true.
+// Until waits for a JavaScript expression to be true. It may use await.
 func (p *Page) Until(expression string) {
 	p.b.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
-		done, err := tryEval[bool](p, "Boolean("+expression+")")
+		done, err := tryEval[bool](p, "(async () => Boolean("+expression+"))()")
 		if done {
 			return
 		}

@@ -31,6 +31,18 @@ func asUser(e *harness.Env, user string) *rest.Config {
 	return config
 }
 
+// teamMember is a user who may read the test's namespace, and nothing else.
+func teamMember(e *harness.Env) *rest.Config {
+	user := e.Name("ana")
+	e.Kubectl("create", "role", "reader", "--verb=get,list", "--resource=pods,schedulingcontexts.usc.io,grayreleases.usc.io")
+	e.Kubectl("create", "rolebinding", "reader", "--role=reader", "--user="+user)
+	e.Eventually("the API server knows the role", func() error {
+		_, err := e.TryKubectl("get", "usc", "--as="+user)
+		return err
+	})
+	return asUser(e, user)
+}
+
 func dashboardOf(e *harness.Env, config *rest.Config) *access.Client {
 	c, err := access.NewClient(config)
 	e.Must(err)
@@ -46,28 +58,26 @@ func placedContext(e *harness.Env) {
 
 func TestDashboardShowsAUserOnlyWhatTheirRolesLetThemRead(t *testing.T) {
 	e := parallel(t)
-	other, user := harness.New(t, e.Sandbox), e.Name("ana")
+	other := harness.New(t, e.Sandbox)
 	placedContext(e)
 	placedContext(other)
-	e.Kubectl("create", "role", "reader", "--verb=get,list", "--resource=pods,schedulingcontexts.usc.io,grayreleases.usc.io")
-	e.Kubectl("create", "rolebinding", "reader", "--role=reader", "--user="+user)
-	admin, ana := dashboardOf(e, e.Config), dashboardOf(e, asUser(e, user))
+	admin, ana := dashboardOf(e, e.Config), dashboardOf(e, teamMember(e))
 	page := func(namespace string) url.Values { return url.Values{"namespace": {namespace}, "name": {"pay"}} }
-	e.Eventually("the API server knows the role", func() error {
-		_, err := e.TryKubectl("get", "usc", "--as="+user)
-		return err
-	})
 
 	var theirs dashboard.Context
 	e.Eventually("the admin sees the other team's pod and its trace", func() (err error) {
 		if theirs, err = access.Get[dashboard.Context](t.Context(), admin, "context", page(other.Namespace)); err != nil || theirs.Placement.Ready != 1 {
 			return cmp.Or(err, fmt.Errorf("%+v", theirs.Placement))
 		}
-		return nil
+		_, err = admin.Trace(t.Context(), theirs.Placement.Nodes[0].Pods[0].TraceID)
+		return err
 	})
+	if _, err := ana.Trace(t.Context(), theirs.Placement.Nodes[0].Pods[0].TraceID); !apierrors.IsNotFound(err) {
+		t.Errorf("the user asks for the other team's trace: got %v, want it not found", err)
+	}
 	e.Eventually("the user sees their own context, without its nodes' details", func() error {
 		own, err := access.Get[dashboard.Context](t.Context(), ana, "context", page(e.Namespace))
-		return cmp.Or(err, harness.Equal(own.Placement.Ready, 1), harness.Equal(fmt.Sprint(own.Denied), "map[nodes:list nodes]"))
+		return cmp.Or(err, harness.Equal(own.Placement.Ready, 1), harness.Equal(len(own.Traces) > 0, true), harness.Equal(fmt.Sprint(own.Denied), "map[nodes:list nodes]"))
 	})
 	overview, err := access.Get[dashboard.Overview](t.Context(), ana, "overview", nil)
 	e.Must(err)
@@ -105,6 +115,8 @@ func TestDashboardRefusesCallersWithoutAValidTicket(t *testing.T) {
 	caller, err := rest.HTTPClientFor(asUser(e, e.Name("ana")))
 	e.Must(err)
 	services, key := e.Config.Host+"/api/v1/namespaces/"+sandbox.Namespace+"/services/", secret.Data["ca.key"]
+	_, err = access.Get[dashboard.Session](t.Context(), dashboardOf(e, e.Config), "session", nil) // It outwaits a restart by an earlier test.
+	e.Must(err)
 	for want, header := range map[string]http.Header{
 		`{"user":"ana"}`:     ticket(key, time.Now(), "secret"),
 		"needs a ticket":     nil,

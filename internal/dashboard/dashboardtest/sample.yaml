@@ -101,7 +101,7 @@ status:
     pods: 22
     refused: 3
     failures:
-      - {key: biz-version, constraint: "biz-version In [v2.3.9, v2.4.0]", source: SchedulingContext/checkout, field: "spec.constraints[1]", pods: 3,
+      - {key: biz-version, constraint: "biz-version In [v2.3.9, v2.4.0]", source: SchedulingContext/checkout, field: "spec.constraints[1]", scope: Pod, pods: 3, refused: 3,
          values: [{value: v2.5.0, pods: 3, workload: Deployment/checkout-sale}]}
   traffic: {shares: [{permille: 1000}]}
 ---

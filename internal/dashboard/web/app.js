@@ -29,13 +29,18 @@ function navigate() {
     if (before && document.activeElement.id !== 'search') document.querySelector('main').focus({preventScroll: true});
   }
   const [view, query = {}] = pages.get(at.page)?.api(at) ?? [];
-  // A hidden tab gives up its connection, as a browser has only six to one host.
-  const wanted = view && !(document.hidden && data) ? `api/${view}?${encode(query)}` : undefined;
-  if (wanted !== url || !data) {
+  // A hidden tab gives up its connection, as a browser has only six to one host. The overview's title goes on counting.
+  const resting = document.hidden && (data || problem) && !pages.get(at.page).liveTitle;
+  const wanted = view && !resting ? `api/${view}?${encode(query)}` : undefined;
+  if (wanted !== url || !(data || problem)) {
     stop?.();
     url = wanted;
     stop = url && follow(url, {
-      view: next => update(next),
+      view(next) {
+        update(next);
+        shownQuery = at.query.q;
+        if (opening) openFirstResult();
+      },
       problem: status => update(status.code >= 500 ? data : undefined, status),
       lost: status => update(data, problem, status),
       clock: setClock,
@@ -46,7 +51,7 @@ function navigate() {
 
 function update(...state) {
   [data, problem, lost] = state;
-  draw();
+  document.hidden && !lost ? navigate() : draw();
 }
 
 function draw() {
@@ -55,7 +60,7 @@ function draw() {
   render(document.getElementById('app'),
     h('button.button.skip', {onclick: () => document.querySelector('main').focus()}, 'Skip to the page'),
     topBar(page),
-    h('.banner', {role: 'status'}, data && trouble && [icon('warn'), h('span', h('b', 'Reconnecting. This page may be out of date. '), trouble.message)]),
+    h('.banner', {role: 'status'}, data && trouble && [icon('warn'), h('span', h('b', 'Reconnecting, so this page may be out of date: '), trouble.message)]),
     h('main', {tabindex: -1, class: data && trouble && 'stale', 'aria-busy': String(Boolean(page && !data && !trouble))},
       h('.page', {key: [at.page, ...at.args].join('/')}, !page ? failure({code: 404, message: 'The dashboard has no such page.'}) : data ? page.draw(data, at) : trouble ? failure(trouble) : h('.loading', 'Loading'))),
     help);
@@ -77,14 +82,25 @@ const topBar = page => h('header.top',
   h('label.search', icon('search'), h('input', {
     id: 'search', placeholder: 'Name, uscid or trace-id', 'aria-label': 'Search', autocomplete: 'off', maxlength: 200, value: at.page === 'search' ? at.query.q : '',
     oninput: event => find(event.target.value.trim()),
-    onkeydown: event => event.key === 'Enter' && at.page === 'search' && document.querySelector('[data-item]')?.click(),
+    onkeydown: event => { if (event.key === 'Enter') openFirstResult(); },
   }), h('kbd', '/')),
   h('span.live', {class: lost && 'lost', 'data-tip': user && `Reading with the rights of ${user}`}, lost ? 'Offline' : 'Live'),
   h('button.tool', {id: 'theme', 'aria-label': 'Switch between dark and light', 'data-tip': 'Dark or light', onclick: toggleTheme}, icon('theme')),
   h('button.tool.wide-only', {'aria-label': 'Keyboard shortcuts', 'data-tip': 'Keyboard shortcuts', onclick: showHelp}, icon('keys')));
 
-let typing;
+let typing, shownQuery, opening;
+
+// Enter can come before the results of what was typed.
+function openFirstResult() {
+  const input = document.getElementById('search');
+  opening = document.activeElement === input && (at.page !== 'search' || shownQuery !== input.value.trim());
+  if (opening || document.activeElement !== input) return;
+  input.blur();
+  document.querySelector('[data-item]')?.click();
+}
+
 function find(text) {
+  opening = false;
   const id = text.match(/^(?:00-)?([0-9a-f]{32})(?:-[0-9a-f]{16}-[0-9a-f]{2})?$/i)?.[1];
   clearTimeout(typing);
   typing = setTimeout(() => location[at.page === 'search' ? 'replace' : 'assign'](id ? traceHref(id.toLowerCase()) : href(['search'], {q: text})), 80);

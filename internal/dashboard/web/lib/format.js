@@ -7,6 +7,9 @@ export const now = () => Date.now() + skew;
 // time reads RFC 3339 as milliseconds, and keeps their fraction.
 export const time = text => Date.parse(text.replace(/\.\d+/, '')) + 1000 * Number(text.match(/\.\d+/)?.[0] ?? 0);
 
+const units = {h: 3600000, m: 60000, s: 1000, ms: 1};
+export const goDuration = text => sum([...text.matchAll(/([\d.]+)(\D+)/g)], ([, amount, unit]) => amount * (units[unit] ?? 0));
+
 const grouped = new Intl.NumberFormat('en');
 export const number = n => grouped.format(n);
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;

@@ -15,7 +15,7 @@ export function follow(url, on) {
       });
       failures ||= -1; // A stream ends with its ticket, and the next one follows at once.
     } catch (error) {
-      if (!stopped) on.lost(error.status ?? {message: 'Nothing answers. Is the command that printed this address still running?'});
+      if (!stopped) on.lost(error.status ?? {message: 'nothing answers here. Is the command that printed this address still running?'});
     }
     if (!stopped) retry = setTimeout(connect, ++failures ? Math.min(250 * 2 ** failures, 5000) * (0.5 + Math.random() / 2) : 100);
   }

@@ -20,7 +20,7 @@ export default {
         ['uscid ', h('code', page.uscid), p.profile && ` · profile ${p.profile}`, ' · created ', when(page.created)]),
       // The release's own card shows that it is under way.
       findings((page.findings ?? []).filter(finding => finding.severity !== 'info' || finding.layer !== 'release' || !page.release)),
-      h('.layers',
+      h('.layers', {class: !page.traffic ? 'unrouted' : !page.traffic.unitMap && 'plain'},
         layer(1, 'Placement', page.denied.pods ? count(p.pods, 'pod') : `${number(p.ready)} of ${count(p.pods + p.refused, 'pod')} ready`, condition(p.condition, 'Constraints met'), placement(page, query.nodes === 'all')),
         traffic(page), units(page), releases(page, query.release)),
       h('.columns.even',

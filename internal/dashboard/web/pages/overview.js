@@ -1,7 +1,7 @@
 import {h} from '../lib/dom.js';
 import {count, number, percent} from '../lib/format.js';
 import {contextHref, here, href} from '../lib/route.js';
-import {bar, card, command, contextName, empty, filter, heading, more, stat} from '../parts/bits.js';
+import {bar, card, command, contextName, empty, filter, heading, icon, more, stat} from '../parts/bits.js';
 import {contextTable} from '../parts/contexts.js';
 import {findingRow} from '../parts/findings.js';
 import {progress, versions} from '../parts/release.js';
@@ -9,6 +9,7 @@ import {traceRows} from '../parts/traces.js';
 
 export default {
   tab: 'overview',
+  liveTitle: true,
   api: ({query}) => ['overview', {q: query.q, health: query.health, page: query.page}],
   title: (_, data) => data?.attention ? `(${data.attention}) Overview` : 'Overview',
   draw(data, {query}) {
@@ -19,7 +20,8 @@ export default {
       stats(data),
       h('.columns',
         card('Needs attention', data.attention > 0 && h('span.note', 'Worst first'),
-          findings.length > 0 ? h('.rows', findings.map(findingRow)) : empty('good', 'Nothing needs you', 'Refused pods, failed constraints, broken routes and releases that wait would show here.'),
+          findings.length + data.laggingSites > 0 ? h('.rows', findings.map(findingRow), data.laggingSites > 0 && laggingSites(data.laggingSites)) :
+            empty('good', 'Nothing needs you', 'Refused pods, failed constraints, broken routes and releases that wait would show here.'),
           findings.length < data.findings?.length ? h('a.more', {href: here({findings: 'all'})}, `Show more of the ${number(data.attention)}`) : more(findings.length, data.attention, 'are in the list of contexts')),
         h('.stack',
           data.running && card('Releases under way', h('span.note', number(data.releasing)), h('.rows', data.running.slice(0, 3).map(running)), more(3, data.releasing, 'are under way')),
@@ -35,8 +37,8 @@ function headline({health, contexts: all, attention}) {
   return attention > 0 ? 'Units need attention' : all === 1 ? 'The context is healthy' : `All ${number(all)} contexts are healthy`;
 }
 
-function stats({health, contexts: all, pods, refused, mismatched, unplaced}) {
-  const wanted = pods + refused, failing = refused + mismatched;
+function stats({health, contexts: all, pods, refused, failing, unplaced}) {
+  const wanted = pods + refused;
   return h('section.card.stats',
     stat('Healthy contexts', [number(health.healthy), h('small', ` of ${number(all)}`)],
       bar([[health.healthy, 'var(--good-fill)', `${health.healthy} healthy`], [health.warning, 'var(--warn-fill)', `${health.warning} with a warning`], [health.failing, 'var(--bad-fill)', `${health.failing} failing`]])),
@@ -44,6 +46,9 @@ function stats({health, contexts: all, pods, refused, mismatched, unplaced}) {
     stat('Refused', number(refused), 'pods that admission turns away', refused > 0 && 'bad'),
     stat('Waiting', number(unplaced), 'pods without a node', unplaced > 0 && 'warn'));
 }
+
+const laggingSites = n => h('a.finding-row', {href: href(['sites']), 'data-item': ''},
+  icon('warn'), h('', h('span.name', 'Edge sites'), h('p', `${count(n, 'site')} may be deciding by old rules`)), h('span.go', 'Open', icon('next')));
 
 const running = row => h('a.row', {href: contextHref(row.namespace, row.name), 'data-item': ''},
   h('.grow', h('.title.apart', contextName(row), versions(row.release)), progress(row.release),

@@ -1,5 +1,5 @@
 import {h} from '../lib/dom.js';
-import {count, now, number, span, sum, time} from '../lib/format.js';
+import {count, goDuration, now, number, span, sum, time} from '../lib/format.js';
 import {contextHref, here} from '../lib/route.js';
 import {badge, card, empty, filter, heading, meter, more, stat, table, tones, traceLink, when} from '../parts/bits.js';
 
@@ -42,5 +42,5 @@ const decisions = site => card([site.name, h('span.muted.about', `${count(site.o
   site.decisions ? table('decisions', ['Pod', 'Context', 'Answer', 'Age of the rules', 'Trace', 'When'], site.decisions.map(d => [
     d.pod, h('a', {href: contextHref(d.namespace, d.context)}, `${d.namespace} / ${d.context}`),
     d.refusal ? h('span.bad', d.refusal) : `${number(d.allowed ?? 0)} of ${count(d.nodes ?? 0, 'node')} allowed`,
-    d.rulesAge?.replace(/\.\d+s$/, 's') ?? '–', traceLink(d.traceparent.split('-')[1]), when(d.time),
+    d.rulesAge ? span(goDuration(d.rulesAge)) : '–', traceLink(d.traceparent.split('-')[1]), when(d.time),
   ])) : h('p.unused', 'It has reported none. Those that it makes without a link arrive when it returns.'));

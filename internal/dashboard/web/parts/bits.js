@@ -70,5 +70,5 @@ export function command(text) {
     }
     setTimeout(() => delete button.dataset.done, 2000);
   }
-  return h('.command', h('code', text), h('button.button.copy', {onclick: copy, 'aria-live': 'polite'}, h('span', 'Copy')));
+  return h('.command', h('code', {class: text.length > 120 && 'long'}, text), h('button.button.copy', {onclick: copy, 'aria-live': 'polite'}, h('span', 'Copy')));
 }

@@ -25,13 +25,15 @@ function draw({placement: p, units, denied: lacks}, showAll) {
       h('p.unused', 'No pod has joined. Put the label ', h('code', 'usc.io/context'), ' on a workload\'s pod template.'),
     more(0, p.omitted, 'ready pods aren\'t drawn'),
     legend([
-      pods.some(pod => !pod.candidate && !troubled(pod)) && [h('i.pod.Ready'), 'ready'],
-      pods.some(pod => pod.candidate) && [h('i.pod.Ready.candidate'), 'candidate'],
+      versionsOf(pods.filter(pod => !pod.candidate && !troubled(pod)), h('i.pod.Ready'), 'ready'),
+      versionsOf(pods.filter(pod => pod.candidate), h('i.pod.Ready.candidate'), 'candidate'),
       pods.some(pod => pod.state === 'Unready') && [h('i.pod.Unready'), 'not ready'],
       pods.some(pod => pod.state === 'Leaving') && [h('i.pod.Leaving'), 'leaving'],
       pods.some(pod => pod.mismatch) && [h('i.pod.mismatch'), 'fails a constraint'],
     ]));
 }
+
+const versionsOf = (pods, mark, state) => pods.length > 0 && [mark, `${[...new Set(pods.map(pod => pod.version))].filter(Boolean).slice(0, 3).join(', ')} ${state}`];
 
 function constraint({text, preference, failing, values = []}) {
   return h('li', {class: failing && 'failing'}, icon(failing ? 'bad' : preference ? 'quiet' : 'good'), h('code', text),
