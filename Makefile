@@ -48,11 +48,11 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint; PKG=./internal/... narrows it
 unit: ## Run the tests that need no sandbox
 	$(GO_TEST) $$(go list work | grep -v /test/e2e)
 
-e2e: tools build ## Run the end-to-end tests; RUN=regex narrows them
+e2e: tools build ## Run the end-to-end tests; RUN=regex narrows them, GATEWAY=all repeats more on Gateway API
 	$(GO_TEST) -count=1 -timeout=25m -parallel=$(PARALLEL) -run='$(value RUN)' $(if $(RUN)$(V),-v) -p=1 ./test/e2e/...
 
 # These are the tests with the tag `external`, whose names start with TestExternal.
-test-external: tools jaeger build ## Run the tests that need Jaeger, or prometheus, promtool or chromium on PATH; RUN=regex narrows them
+test-external: tools jaeger build ## Run the tests that need Jaeger, or prometheus, promtool or chromium on PATH; RUN=regex narrows them, GATEWAY=all repeats more on Gateway API
 	$(GO_TEST) -count=1 -timeout=15m -parallel=$(PARALLEL) -tags=external -run='^TestExternal.*($(value RUN))' $(if $(RUN)$(V),-v) -p=1 \
 		$$(grep -rl --include='*_test.go' '^//go:build external' . | xargs -n1 dirname | sort -u)
 

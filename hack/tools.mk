@@ -16,6 +16,10 @@ CONTROLLER_GEN := $(STAMPS)/controller-gen@$(call version,test,sigs.k8s.io/contr
 ISTIOD := $(STAMPS)/istiod@$(ISTIO_VERSION)
 TOPOLOGY_API := github.com/k8stopologyawareschedwg/noderesourcetopology-api
 TOPOLOGY_CRD := $(STAMPS)/topology-crd@$(call version,test,$(TOPOLOGY_API))
+GATEWAY_API := sigs.k8s.io/gateway-api
+GATEWAY_CRDS := $(STAMPS)/gateway-crds@$(call version,.,$(GATEWAY_API))
+SMI_API := github.com/servicemeshinterface/smi-sdk-go
+SMI_CRD := $(STAMPS)/smi-crd@$(call version,tools/argo,$(SMI_API))
 GOLANGCI_LINT := $(STAMPS)/golangci-lint@$(call version,tools/lint,github.com/golangci/golangci-lint/v2)
 ARGO := $(STAMPS)/argo-rollouts@$(call version,tools/argo,github.com/argoproj/argo-rollouts)
 JAEGER := $(STAMPS)/jaeger@$(call version,tools/jaeger,github.com/jaegertracing/jaeger)
@@ -30,9 +34,9 @@ KUBERNETES_LDFLAGS := $(foreach package,k8s.io/component-base/version k8s.io/cli
 	-X $(package).gitMinor=$(word 2,$(subst ., ,$(KUBERNETES_VERSION))))
 
 .PHONY: tools
-tools: $(KUBERNETES) $(ETCD) $(HELM) $(ISTIOD) $(TOPOLOGY_CRD) ## Build the upstream programs that the sandbox runs
+tools: $(KUBERNETES) $(ETCD) $(HELM) $(ISTIOD) $(TOPOLOGY_CRD) $(GATEWAY_CRDS) $(SMI_CRD) ## Build the upstream programs that the sandbox runs
 ifneq ($(OUT),$(abspath bin))
-	@mkdir -p bin && ln -sf $(addprefix $(OUT)/,$(KUBERNETES_PROGRAMS) etcd helm istiod istio-crds.yaml topology-crd.yaml) bin/
+	@mkdir -p bin && ln -sf $(addprefix $(OUT)/,$(KUBERNETES_PROGRAMS) etcd helm istiod istio-crds.yaml topology-crd.yaml gateway-crds.yaml smi-crd.yaml) bin/
 endif
 
 $(KUBERNETES):
@@ -64,6 +68,18 @@ $(ISTIOD):
 $(TOPOLOGY_CRD):
 	@mkdir -p $(OUT) && go mod download $(TOPOLOGY_API) && \
 		cat "$$(go list -m -f '{{.Dir}}' $(TOPOLOGY_API))/manifests/crd.yaml" > $(OUT)/topology-crd.yaml
+	@$(stamp)
+
+$(GATEWAY_CRDS):
+	@mkdir -p $(OUT) && go mod download $(GATEWAY_API) && \
+		awk 'FNR == 1 {print "---"} 1' "$$(go list -m -f '{{.Dir}}' $(GATEWAY_API))"/config/crd/standard/*_{gatewayclasses,gateways,httproutes,grpcroutes}.yaml \
+		> $(OUT)/gateway-crds.yaml
+	@$(stamp)
+
+# Argo Rollouts pins SMI's module.
+$(SMI_CRD):
+	@mkdir -p $(OUT) && export GOWORK=off && cd tools/argo && go mod download $(SMI_API) && \
+		cat "$$(go list -m -f '{{.Dir}}' $(SMI_API))/crds/split.yaml" > $(OUT)/smi-crd.yaml
 	@$(stamp)
 
 $(GOLANGCI_LINT):

@@ -8,6 +8,8 @@ const (
 	AnnotationScoreOverride = "usc.io/capacity-score-override"
 	// AnnotationPCIeBandwidth on a Node declares its NUMA zones' bandwidth, as 64G or 0=64G,1=32G.
 	AnnotationPCIeBandwidth = "usc.io/pcie-bandwidth"
+	// AnnotationThroughMesh on an HTTPRoute or GRPCRoute says that its calls to a Service go on through that Service's routes.
+	AnnotationThroughMesh = "usc.io/through-mesh"
 )
 
 // Set by USC.
@@ -16,6 +18,10 @@ const (
 	LabelCapacityScore = "usc.io/capacity-score"
 	// LabelUnit names the unit that a pod runs in.
 	LabelUnit = "usc.io/unit"
+	// LabelRegion and LabelZone repeat the place of a pod's node, under a UnitMap. Unlike the unit's
+	// name, no edit of the map changes them, so a Service that selects on them keeps its meaning.
+	LabelRegion = "usc.io/region"
+	LabelZone   = "usc.io/zone"
 	// AnnotationNodeID holds the node-id of a pod's node.
 	AnnotationNodeID = "usc.io/node-id"
 	// AnnotationAffinity is a digest of the node affinity that admission copied into a pod.

@@ -66,11 +66,18 @@ type SchedulingContextSpec struct {
 }
 
 // Provider is the routing API that a plan is written in.
-// +kubebuilder:validation:Enum=Istio
+// +kubebuilder:validation:Enum=Istio;GatewayAPI;SMI
 type Provider string
 
-// ProviderIstio writes VirtualServices and a DestinationRule.
-const ProviderIstio Provider = "Istio"
+// The providers.
+const (
+	// ProviderIstio writes VirtualServices and a DestinationRule.
+	ProviderIstio Provider = "Istio"
+	// ProviderGatewayAPI writes an HTTPRoute or GRPCRoute for each port, and Services that stand in for subsets.
+	ProviderGatewayAPI Provider = "GatewayAPI"
+	// ProviderSMI writes a TrafficSplit and such Services. It has only weights.
+	ProviderSMI Provider = "SMI"
+)
 
 // Traffic says which Service is routed, and how.
 type Traffic struct {
@@ -86,7 +93,7 @@ type Traffic struct {
 	// +optional
 	UnitMap string `json:"unitMap,omitempty"`
 
-	// Provider is the routing API to write. The default is Istio.
+	// Provider is the routing API to write: Istio (the default), GatewayAPI or SMI. It can change under traffic.
 	// +optional
 	Provider Provider `json:"provider,omitempty"`
 }
@@ -312,6 +319,14 @@ func (sc *SchedulingContext) ServiceName() string {
 		return ""
 	}
 	return cmp.Or(sc.Spec.Traffic.Service, sc.Name)
+}
+
+// Provider returns the routing API that the context asks for.
+func (sc *SchedulingContext) Provider() Provider {
+	if sc.Spec.Traffic == nil {
+		return ProviderIstio
+	}
+	return cmp.Or(sc.Spec.Traffic.Provider, ProviderIstio)
 }
 
 // UnitMapName returns the UnitMap that the context follows, or "".

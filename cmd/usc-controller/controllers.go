@@ -7,13 +7,17 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/controllers/placement"
 	"github.com/usc-scheduler/usc/controllers/release"
 	"github.com/usc-scheduler/usc/controllers/routing"
 	"github.com/usc-scheduler/usc/controllers/units"
 	"github.com/usc-scheduler/usc/internal/gate"
 	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/mesh"
+	"github.com/usc-scheduler/usc/internal/mesh/gatewayapi"
 	"github.com/usc-scheduler/usc/internal/mesh/istio"
+	"github.com/usc-scheduler/usc/internal/mesh/smi"
 	"github.com/usc-scheduler/usc/internal/rollout"
 	"github.com/usc-scheduler/usc/internal/status"
 )
@@ -38,7 +42,11 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, resolver *lookup.Reso
 		"routing": func(c client.Client, w status.Writer) error {
 			return (&routing.Reconciler{
 				Client: c, Live: mgr.GetAPIReader(), Status: w, Resolver: resolver, Clock: clock.RealClock{}, Delay: opts.propagationDelay,
-				Mesh: &istio.Mesh{Client: c, RootNamespace: opts.meshRootNamespace, Domain: opts.clusterDomain},
+				Providers: map[v1alpha1.Provider]mesh.Provider{
+					v1alpha1.ProviderIstio:      &istio.Mesh{Client: c, RootNamespace: opts.meshRootNamespace, Domain: opts.clusterDomain},
+					v1alpha1.ProviderGatewayAPI: gatewayapi.Mesh{Client: c},
+					v1alpha1.ProviderSMI:        smi.Mesh{Client: c},
+				},
 			}).Setup(ctx, mgr)
 		},
 

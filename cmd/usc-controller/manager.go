@@ -18,9 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	gateway "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/controllers/release"
+	"github.com/usc-scheduler/usc/internal/mesh/smi"
 )
 
 func newManager(opts *options) (ctrl.Manager, error) {
@@ -29,7 +31,7 @@ func newManager(opts *options) (ctrl.Manager, error) {
 		return nil, err
 	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), istio.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), istio.AddToScheme(scheme), gateway.Install(scheme), smi.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	host, portText, splitErr := net.SplitHostPort(opts.webhookAddress)

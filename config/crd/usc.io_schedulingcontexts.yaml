@@ -464,10 +464,12 @@ spec:
                   no routing objects; {} takes the defaults.
                 properties:
                   provider:
-                    description: Provider is the routing API to write. The default
-                      is Istio.
+                    description: 'Provider is the routing API to write: Istio (the
+                      default), GatewayAPI or SMI. It can change under traffic.'
                     enum:
                     - Istio
+                    - GatewayAPI
+                    - SMI
                     type: string
                   service:
                     description: Service is the Service to route, in the context's

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -38,7 +37,8 @@ func (c contextChecks) validate(ctx context.Context, old, sc *v1alpha1.Schedulin
 			keepsHomes(ctx, c.client, old, sc),
 			c.notServerless(ctx, sc, path.Child("traffic")),
 			c.unclaimed(ctx, sc, lookup.ByService, sc.ServiceName(), path.Child("traffic", "service")),
-			requireAccess(ctx, c.client, path.Child("traffic"), authorizationv1.ResourceAttributes{Verb: "create", Group: "networking.istio.io", Resource: "virtualservices"}),
+			requireRouteAccess(ctx, c.client, path.Child("traffic"), sc.Provider()),
+			fitsProvider(ctx, c.live, sc, releasePlanOf(sc), path.Child("release")),
 		)
 	}
 	if sc.Spec.Release != nil {
@@ -48,6 +48,13 @@ func (c contextChecks) validate(ctx context.Context, old, sc *v1alpha1.Schedulin
 		return nil, invalid("SchedulingContext", sc.Name, errs)
 	}
 	return c.missingReferences(ctx, sc)
+}
+
+func releasePlanOf(sc *v1alpha1.SchedulingContext) *v1alpha1.ReleasePlan {
+	if sc.Spec.Release == nil {
+		return nil
+	}
+	return &sc.Spec.Release.ReleasePlan
 }
 
 // unclaimed refuses a name that another context of the namespace has under the same index.

@@ -143,8 +143,9 @@ func (a podAdmission) prepare(pod *corev1.Pod, resolved *resolve.Resolved, trace
 
 // dropStamps removes what USC stamped on the pod that this one was copied or restored from.
 func dropStamps(pod *corev1.Pod) {
-	delete(pod.Labels, v1alpha1.LabelCapacityScore)
-	delete(pod.Labels, v1alpha1.LabelUnit)
+	for _, key := range []string{v1alpha1.LabelCapacityScore, v1alpha1.LabelUnit, v1alpha1.LabelRegion, v1alpha1.LabelZone} {
+		delete(pod.Labels, key)
+	}
 	if pod.Annotations[corev1.PodDeletionCost] == pod.Annotations[v1alpha1.AnnotationDeletionCost] {
 		delete(pod.Annotations, corev1.PodDeletionCost)
 	}

@@ -25,10 +25,11 @@ import (
 // releaseChecks sees only people's requests: the chart leaves out USC's own.
 type releaseChecks struct {
 	client client.Client
+	live   client.Reader
 }
 
 func registerReleases(mgr ctrl.Manager) error {
-	return validator[*v1alpha1.GrayRelease]{write: releaseChecks{mgr.GetClient()}.validate}.register(mgr, &v1alpha1.GrayRelease{})
+	return validator[*v1alpha1.GrayRelease]{write: releaseChecks{mgr.GetClient(), mgr.GetAPIReader()}.validate}.register(mgr, &v1alpha1.GrayRelease{})
 }
 
 func (c releaseChecks) validate(ctx context.Context, old, release *v1alpha1.GrayRelease) (admission.Warnings, error) {
@@ -71,9 +72,15 @@ func (c releaseChecks) validateNew(ctx context.Context, release *v1alpha1.GrayRe
 	if !release.SideBySide() || spec.DeploymentGeneration != 0 || spec.Stable != nil || spec.Candidate.Hash != "" || spec.Candidate.Template != nil {
 		return field.ErrorList{field.Forbidden(path, "USC makes a Deployment's GrayReleases when its template changes; for your own, name only candidate.version")}
 	}
+	// A context that doesn't exist yet has the default provider.
+	sc := &v1alpha1.SchedulingContext{}
+	if err := c.live.Get(ctx, client.ObjectKey{Namespace: release.Namespace, Name: spec.Context}, sc); client.IgnoreNotFound(err) != nil {
+		return field.ErrorList{field.InternalError(path.Child("context"), err)}
+	}
 	errs := slices.Concat(
 		validatePlan(ctx, c.client, &spec.ReleasePlan, path),
-		requireAccess(ctx, c.client, path, authorizationv1.ResourceAttributes{Verb: "create", Group: "networking.istio.io", Resource: "virtualservices"}),
+		requireRouteAccess(ctx, c.client, path, sc.Provider()),
+		fitsProvider(ctx, c.client, sc, &spec.ReleasePlan, path),
 	)
 	versionPath := path.Child("candidate", "version")
 	if spec.Candidate.Version == "" {

@@ -17,12 +17,16 @@ import (
 	"github.com/usc-scheduler/usc/internal/units"
 )
 
-func registerUnitMaps(mgr ctrl.Manager) error {
-	return validator[*v1alpha1.UnitMap]{write: validateUnitMap}.register(mgr, &v1alpha1.UnitMap{})
+type unitMapChecks struct {
+	client client.Client
 }
 
-func validateUnitMap(_ context.Context, old, unitMap *v1alpha1.UnitMap) (admission.Warnings, error) {
-	errs := units.Validate(&unitMap.Spec)
+func registerUnitMaps(mgr ctrl.Manager) error {
+	return validator[*v1alpha1.UnitMap]{write: unitMapChecks{mgr.GetClient()}.validate}.register(mgr, &v1alpha1.UnitMap{})
+}
+
+func (c unitMapChecks) validate(ctx context.Context, old, unitMap *v1alpha1.UnitMap) (admission.Warnings, error) {
+	errs := append(units.Validate(&unitMap.Spec), fitsFollowers(ctx, c.client, old, unitMap)...)
 	// A map has a finalizer while contexts name it.
 	if old != nil && old.Spec.Key != nil && len(old.Finalizers) > 0 && !reflect.DeepEqual(keyspace.Canonical(old.Spec.Key), keyspace.Canonical(unitMap.Spec.Key)) {
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "key"),

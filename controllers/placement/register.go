@@ -96,6 +96,11 @@ func (r *registrar) stamp(pod *corev1.Pod, node map[string]string, sc *v1alpha1.
 	}
 	kept := maps.Clone(pod.Labels)
 	delete(kept, v1alpha1.LabelUnit)
+	// Without a map the place stays, as proxies may still route by it.
+	if resolved.Units != nil {
+		delete(kept, v1alpha1.LabelRegion)
+		delete(kept, v1alpha1.LabelZone)
+	}
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: labels.Merge(kept, givenLabels), Annotations: labels.Merge(pod.Annotations, givenAnnotations)}}
 }
 

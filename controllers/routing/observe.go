@@ -16,7 +16,8 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/capacity"
 	"github.com/usc-scheduler/usc/internal/lookup"
-	"github.com/usc-scheduler/usc/internal/mesh/istio"
+	"github.com/usc-scheduler/usc/internal/mesh"
+	"github.com/usc-scheduler/usc/internal/mesh/standin"
 	"github.com/usc-scheduler/usc/internal/plan"
 	"github.com/usc-scheduler/usc/internal/resolve"
 	"github.com/usc-scheduler/usc/internal/serverless"
@@ -28,8 +29,12 @@ import (
 type observation struct {
 	plan.Facts
 	// blocked says why nothing can be written, and conflict why not every caller gets what is.
-	blocked, conflict *istio.Conflict
-	ports             istio.Ports
+	blocked, conflict *mesh.Conflict
+	ports             mesh.Ports
+	// missing is set if the context's provider isn't installed.
+	missing *mesh.Conflict
+	// standIns is true if Services stand in for subsets, and ambient if a pod is in Istio's ambient mode.
+	standIns, ambient bool
 	// scorer is nil while the profile can't be read. Then pods keep the scores in their labels.
 	scorer   *capacity.Scorer
 	releases []v1alpha1.GrayRelease
@@ -40,30 +45,38 @@ type observation struct {
 	wrote *v1alpha1.RouteWrite
 }
 
-func (r *Reconciler) observe(ctx context.Context, sc *v1alpha1.SchedulingContext, state *istio.State) (*observation, error) {
+func (r *Reconciler) observe(ctx context.Context, sc *v1alpha1.SchedulingContext, sides *sides, w mesh.Waits) (*observation, error) {
 	seen := &observation{Facts: plan.Facts{UnitMap: sc.UnitMapName(), Releasing: sc.Spec.Release != nil, Delay: r.Delay}, began: r.began(sc)}
 	if err := errors.Join(r.observeSpec(ctx, sc, seen), r.observeReleases(ctx, sc, seen)); err != nil {
 		return nil, err
 	}
-	service, err := lookup.Optional[corev1.Service](ctx, r.Client, client.ObjectKey{Namespace: sc.Namespace, Name: state.Service})
-	if err != nil {
-		return nil, err
-	}
-	rivals, err := lookup.Contexts(ctx, r.Client, lookup.ByService, client.ObjectKey{Namespace: sc.Namespace, Name: state.Service})
-	if err != nil {
-		return nil, err
-	}
+	key := client.ObjectKey{Namespace: sc.Namespace, Name: sides.service}
+	service, serviceErr := lookup.Optional[corev1.Service](ctx, r.Client, key)
+	rivals, rivalsErr := lookup.Contexts(ctx, r.Client, lookup.ByService, key)
 	if service != nil {
-		seen.ports = istio.PortsOf(service)
-		state.Ports = seen.ports
+		seen.ports = mesh.PortsOf(service)
 	}
-	if seen.blocked = cmp.Or(seen.checkService(state.Service, service), olderRival(sc, rivals), state.NameTaken); seen.blocked != nil {
+	if err := errors.Join(serviceErr, rivalsErr, sides.survey(ctx, mesh.Service{Name: key.Name, Object: service, Ports: seen.ports})); err != nil {
+		return nil, err
+	}
+	if sides.target == nil {
+		seen.missing = r.notInstalled(sc)
+	}
+	if len(sides.serving) == 0 {
+		seen.blocked = seen.missing
+		return seen, nil
+	}
+	if seen.blocked = cmp.Or(seen.checkService(key.Name, service), olderRival(sc, rivals), sides.serving[0].NameTaken); seen.blocked != nil {
 		return seen, nil
 	}
 
+	seen.standIns, seen.Empty = sides.useStandIns(), sides.empty(w)
 	outsider, err := r.observePods(ctx, sc, service, seen)
-	if seen.conflict = cmp.Or(state.Conflict(seen.needs(sc)), outsider); seen.conflict != nil {
-		seen.Hold = seen.conflict.Hold
+	if seen.Hold = sides.judge(seen.needs(sc), w); outsider != nil {
+		seen.Hold = max(seen.Hold, outsider.Hold)
+	}
+	if seen.conflict = cmp.Or(sides.serving[0].conflict, outsider); outsider != nil && seen.conflict.Pending {
+		seen.conflict = outsider
 	}
 	return seen, err
 }
@@ -104,25 +117,27 @@ func olderFirst(a, b client.Object) int {
 }
 
 // olderRival settles what admission can miss: two contexts for one Service that are created at once.
-func olderRival(sc *v1alpha1.SchedulingContext, rivals []v1alpha1.SchedulingContext) *istio.Conflict {
+func olderRival(sc *v1alpha1.SchedulingContext, rivals []v1alpha1.SchedulingContext) *mesh.Conflict {
 	for i := range rivals {
 		if olderFirst(&rivals[i], sc) < 0 {
-			return &istio.Conflict{Reason: "ServiceTaken", Message: fmt.Sprintf("SchedulingContext %q already routes this Service", rivals[i].Name)}
+			return &mesh.Conflict{Reason: "ServiceTaken", Message: fmt.Sprintf("SchedulingContext %q already routes this Service", rivals[i].Name)}
 		}
 	}
 	return nil
 }
 
-func (o *observation) checkService(name string, service *corev1.Service) *istio.Conflict {
+func (o *observation) checkService(name string, service *corev1.Service) *mesh.Conflict {
 	if service == nil {
-		return &istio.Conflict{Reason: reasonServiceNotFound, Message: fmt.Sprintf("Service %q doesn't exist. Create it, or name another in spec.traffic.service", name)}
+		return &mesh.Conflict{Reason: reasonServiceNotFound, Message: fmt.Sprintf("Service %q doesn't exist. Create it, or name another in spec.traffic.service", name)}
 	}
-	unroutable := func(why string) *istio.Conflict {
-		return &istio.Conflict{Reason: "ServiceNotRoutable", Message: fmt.Sprintf("Service %q %s", name, why)}
+	unroutable := func(why string) *mesh.Conflict {
+		return &mesh.Conflict{Reason: "ServiceNotRoutable", Message: fmt.Sprintf("Service %q %s", name, why)}
 	}
 	switch {
 	case serverless.Platform(service) != "":
-		return &istio.Conflict{Reason: "ServiceManaged", Message: serverless.Objection("Service", service, "spec.traffic")}
+		return &mesh.Conflict{Reason: "ServiceManaged", Message: serverless.Objection("Service", service, "spec.traffic")}
+	case standin.Context(service) != "":
+		return unroutable("stands in for a subset of another Service. Name that one")
 	case len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName:
 		return unroutable("selects no pods. Give it a spec.selector")
 	case service.Spec.ClusterIP == corev1.ClusterIPNone:
@@ -134,8 +149,8 @@ func (o *observation) checkService(name string, service *corev1.Service) *istio.
 }
 
 // needs returns what the routes match on, now or in the next release.
-func (o *observation) needs(sc *v1alpha1.SchedulingContext) istio.Needs {
-	needs := istio.Needs{Matches: o.ports.Several() || o.Units != nil || o.Releasing || len(o.Splits) > 0}
+func (o *observation) needs(sc *v1alpha1.SchedulingContext) mesh.Needs {
+	needs := mesh.Needs{Waypoint: o.ambient, Matches: o.ports.Several() || o.Units != nil || o.Releasing || len(o.Splits) > 0}
 	add := func(key *v1alpha1.Key, allow []v1alpha1.Allow) {
 		if key != nil {
 			needs.Headers = append(needs.Headers, cmp.Or(key.Header, "cookie"))
@@ -157,6 +172,22 @@ func (o *observation) needs(sc *v1alpha1.SchedulingContext) istio.Needs {
 		needs.Methods = needs.Methods || split.MirrorPermille > 0
 	}
 	return needs
+}
+
+// foreseenLimit says what a release that has yet to end would exceed at its largest step. Found only
+// at that step, the limit would suspend the release, and so let it start again, without end.
+func (o *observation) foreseenLimit(fits func(*plan.Plan) *plan.Limit) *plan.Limit {
+	for i := range o.releases {
+		release := &o.releases[i]
+		if phase := release.Status.Phase; !o.standIns || phase != "" && phase != v1alpha1.PhaseProgressing && phase != v1alpha1.PhasePaused {
+			continue
+		}
+		if limit := fits(new(plan.Foresee(o.Units, &release.Spec.ReleasePlan, o.StableRevisions()))); limit != nil {
+			limit.Message += " for GrayRelease " + release.Name
+			return limit
+		}
+	}
+	return nil
 }
 
 // cause returns the trace of the decision behind a write.

@@ -20,17 +20,20 @@ import (
 	"github.com/usc-scheduler/usc/internal/capacity"
 	"github.com/usc-scheduler/usc/internal/constraint"
 	"github.com/usc-scheduler/usc/internal/lookup"
-	"github.com/usc-scheduler/usc/internal/mesh/istio"
+	"github.com/usc-scheduler/usc/internal/mesh"
 	"github.com/usc-scheduler/usc/internal/plan"
 	"github.com/usc-scheduler/usc/internal/podstate"
 	"github.com/usc-scheduler/usc/internal/units"
 )
 
+// annotationAmbient is set by Istio on the pods whose traffic passes through a ztunnel.
+const annotationAmbient = "ambient.istio.io/redirection"
+
 // observePods lists the pods behind the Service, and returns a conflict if a plan can't address them all.
 //
 // A pod is ready only once its EndpointSlice says so, as that is what istiod reads, and unready as
 // soon as either it or its slice does. So a weight is never early, and its withdrawal never late.
-func (r *Reconciler) observePods(ctx context.Context, sc *v1alpha1.SchedulingContext, service *corev1.Service, seen *observation) (*istio.Conflict, error) {
+func (r *Reconciler) observePods(ctx context.Context, sc *v1alpha1.SchedulingContext, service *corev1.Service, seen *observation) (*mesh.Conflict, error) {
 	endpoints, err := r.readyEndpoints(ctx, service)
 	if err != nil {
 		return nil, err
@@ -40,7 +43,7 @@ func (r *Reconciler) observePods(ctx context.Context, sc *v1alpha1.SchedulingCon
 		return nil, err
 	}
 
-	var conflict *istio.Conflict
+	var conflict *mesh.Conflict
 	last := podChange{releases: seen.releases}
 	now := r.Clock.Now()
 	nodes := nodeLabels{reader: r.Client, byName: map[string]map[string]string{}}
@@ -56,11 +59,12 @@ func (r *Reconciler) observePods(ctx context.Context, sc *v1alpha1.SchedulingCon
 			continue
 		}
 		described := seen.describe(pod, nodes.get(ctx, pod.Spec.NodeName))
+		seen.ambient = seen.ambient || pod.Annotations[annotationAmbient] == "enabled"
 		described.Ready = listed && (podstate.Ready(pod) || service.Spec.PublishNotReadyAddresses)
 		_, described.DepartingUntil = podstate.Departure(pod, now)
 		seen.Pods = append(seen.Pods, described)
 		if described.Ready && described.Revision == (plan.Label{}) && (seen.Releasing || len(seen.Splits) > 0) {
-			conflict = &istio.Conflict{Reason: "PodWithoutRevision", Hold: plan.NothingNew,
+			conflict = &mesh.Conflict{Reason: "PodWithoutRevision", Hold: plan.NothingNew,
 				Message: fmt.Sprintf("Pod %s would get no traffic during a release, as it has no revision label. Run it from a Deployment, StatefulSet or DaemonSet", pod.Name)}
 		}
 	}
@@ -75,7 +79,7 @@ func (r *Reconciler) observePods(ctx context.Context, sc *v1alpha1.SchedulingCon
 		described.Ready = true
 		seen.Pods = append(seen.Pods, described)
 	}
-	return &istio.Conflict{Reason: "EndpointsNotOptedIn", Hold: plan.NothingNew,
+	return &mesh.Conflict{Reason: "EndpointsNotOptedIn", Hold: plan.NothingNew,
 		Message: fmt.Sprintf("%d ready endpoints of Service %s, such as %s, haven't joined. Add the label `%s: %s` to their pod template",
 			len(endpoints), service.Name, outsider, v1alpha1.LabelContext, sc.Name)}, nil
 }
@@ -119,6 +123,9 @@ func (r *Reconciler) firstOutsider(ctx context.Context, sc *v1alpha1.SchedulingC
 
 func (o *observation) describe(pod *corev1.Pod, nodeLabels map[string]string) plan.Pod {
 	described := plan.Pod{Place: units.Locate(nodeLabels)}
+	if o.standIns { // Until USC has labelled it, it is in no unit's Service, and gets only calls that may go anywhere.
+		described.Place = v1alpha1.Location{Region: pod.Labels[v1alpha1.LabelRegion], Zone: pod.Labels[v1alpha1.LabelZone]}
+	}
 	described.Version, _ = constraint.BizVersion(pod.Labels)
 	if text, ok := pod.Labels[v1alpha1.LabelCapacityScore]; ok {
 		described.Labelled, _ = capacity.ParseScore(text) // A malformed one matches no subset, like none.

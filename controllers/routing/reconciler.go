@@ -16,7 +16,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
-	"github.com/usc-scheduler/usc/internal/mesh/istio"
+	"github.com/usc-scheduler/usc/internal/mesh"
 	"github.com/usc-scheduler/usc/internal/pacer"
 	"github.com/usc-scheduler/usc/internal/plan"
 	"github.com/usc-scheduler/usc/internal/status"
@@ -30,18 +30,18 @@ const finalizer = "usc.io/routes"
 type Reconciler struct {
 	Client client.Client
 	// Live reads past the cache, which holds only the pods that opted in.
-	Live     client.Reader
-	Resolver *lookup.Resolver
-	Mesh     *istio.Mesh
-	Status   status.Writer
-	Clock    clock.PassiveClock
+	Live      client.Reader
+	Resolver  *lookup.Resolver
+	Providers map[v1alpha1.Provider]mesh.Provider
+	Status    status.Writer
+	Clock     clock.PassiveClock
 	// Delay is the longest that a route may take to reach every proxy.
 	Delay time.Duration
 
 	pacer pacer.Pacer
 	// putOff holds, by UID, since when the pacer has kept a context waiting.
 	putOff sync.Map
-	watch  *meshWatch
+	watch  *providerWatch
 }
 
 // Reconcile moves a context's routes one safe step.
@@ -50,34 +50,30 @@ func (r *Reconciler) Reconcile(ctx context.Context, sc *v1alpha1.SchedulingConte
 	if !wanted && !controllerutil.ContainsFinalizer(sc, finalizer) {
 		return ctrl.Result{}, r.forget(ctx, sc)
 	}
-	if err := r.watch.start(ctx, r.Clock.Now()); errors.Is(err, errNoMesh) {
-		if !wanted {
-			return ctrl.Result{}, r.forget(ctx, sc)
-		}
-		return ctrl.Result{RequeueAfter: meshPoll}, r.reportBlocked(ctx, sc, "MeshNotInstalled", "spec.traffic needs Istio, but "+err.Error())
-	} else if err != nil {
-		return ctrl.Result{}, fmt.Errorf("watching the mesh: %w", err)
+	installed, err := r.watch.installed(ctx)
+	if err != nil {
+		return ctrl.Result{}, err
 	}
-
-	state, err := r.Mesh.Read(ctx, sc)
+	sides, err := r.readSides(ctx, sc, installed)
 	if err != nil {
 		return ctrl.Result{}, fmt.Errorf("reading routes: %w", err)
 	}
-	seen, err := r.observe(ctx, sc, state)
+	w := mesh.At(r.Clock.Now(), r.Delay)
+	seen, err := r.observe(ctx, sc, sides, w)
 	switch {
 	case err != nil:
 		return ctrl.Result{}, fmt.Errorf("reading facts: %w", err)
-	case wanted && state.Service == sc.ServiceName():
-		return r.route(ctx, sc, state, seen)
-	case len(seen.Splits) == 0:
-		return r.remove(ctx, sc, state)
+	case wanted && sides.service == sc.ServiceName():
+		return r.route(ctx, sc, sides, seen, w)
+	case len(seen.Splits) == 0 || len(sides.serving) == 0 || len(sides.serving[0].Routes) == 0:
+		return r.remove(ctx, sc, sides, mesh.At(w.Now, r.Delay))
 	}
 	// A release drains first. No event tells of the old Service's endpoints any more.
-	_, err = r.route(ctx, sc, state, seen)
+	_, err = r.route(ctx, sc, sides, seen, w)
 	return ctrl.Result{RequeueAfter: time.Second}, err
 }
 
-func (r *Reconciler) route(ctx context.Context, sc *v1alpha1.SchedulingContext, state *istio.State, seen *observation) (ctrl.Result, error) {
+func (r *Reconciler) route(ctx context.Context, sc *v1alpha1.SchedulingContext, sides *sides, seen *observation, w mesh.Waits) (ctrl.Result, error) {
 	if seen.blocked != nil {
 		return ctrl.Result{}, r.reportBlocked(ctx, sc, seen.blocked.Reason, seen.blocked.Message)
 	}
@@ -87,11 +83,15 @@ func (r *Reconciler) route(ctx context.Context, sc *v1alpha1.SchedulingContext, 
 		}
 	}
 
-	next := plan.Build(seen.Facts, state.Applied, r.Clock.Now())
-	trace := state.Trace
-	if changes := state.Changes(&next); !changes.Empty() {
-		trace = seen.cause(sc, state.Applied.Memory, next.Memory)
-		if wait, err := r.write(ctx, changes, next.Urgent, trace); err != nil {
+	next := sides.build(seen.Facts, w)
+	if exceeded := exceededLimit(&next); next.Status.Without == plan.Everything {
+		return ctrl.Result{}, r.reportBlocked(ctx, sc, exceeded.Reason, exceeded.Message)
+	}
+	w.Over(w.Now, next.RecheckIn)
+	trace, step := sides.trace(), sides.advance(&next, seen, w)
+	if !step.empty() {
+		trace = seen.cause(sc, sides.memory, next.Memory)
+		if wait, err := r.write(ctx, step, next.Urgent, trace); err != nil {
 			return r.writeFailed(ctx, sc, err)
 		} else if wait > 0 {
 			r.putOff.Store(sc.UID, seen.began)
@@ -99,16 +99,31 @@ func (r *Reconciler) route(ctx context.Context, sc *v1alpha1.SchedulingContext, 
 		}
 		seen.wrote = describeWrite(&next, seen.began, r.Clock.Now())
 	}
-	return ctrl.Result{RequeueAfter: next.RecheckIn}, r.report(ctx, sc, seen, &next, trace)
+	seen.conflict = worstConflict(sides, seen, &next, step)
+	return ctrl.Result{RequeueAfter: r.left(w)}, r.report(ctx, sc, seen, &next, trace)
 }
 
-// write makes the changes, or returns how long to wait. Nothing is kept meanwhile, as a rollback may outdate them.
-func (r *Reconciler) write(ctx context.Context, changes *istio.Changes, urgent bool, trace tracing.Parent) (time.Duration, error) {
-	urgent = urgent || changes.Urgent
+// left returns how soon the first wait ends, or 0 if none is running.
+func (r *Reconciler) left(w mesh.Waits) time.Duration {
+	if w.Next == 0 {
+		return 0
+	}
+	return max(time.Millisecond, w.Next-r.Clock.Since(w.Now))
+}
+
+// write makes a step, or returns how long to wait. Nothing is kept meanwhile, as a rollback may outdate it.
+func (r *Reconciler) write(ctx context.Context, step *step, urgent bool, trace tracing.Parent) (time.Duration, error) {
+	urgent = urgent || step.urgent()
 	if wait := r.pacer.Admit(urgent, r.Clock.Now()); wait > 0 {
 		return wait, nil
 	}
-	err := changes.Write(ctx, trace)
+	var err error
+	for _, changes := range step.changes {
+		err = errors.Join(err, changes.Write(ctx, r.Client, trace))
+	}
+	if err == nil {
+		err = step.retirements.Write(ctx, r.Client, trace)
+	}
 	r.pacer.Done(r.Clock.Now())
 	if err == nil {
 		ctrl.LoggerFrom(ctx).Info("Wrote routes", "urgent", urgent, "trace-id", trace.ID())
@@ -118,8 +133,14 @@ func (r *Reconciler) write(ctx context.Context, changes *istio.Changes, urgent b
 
 // writeFailed reports a refusal. Other failures pass, and a retry is enough.
 func (r *Reconciler) writeFailed(ctx context.Context, sc *v1alpha1.SchedulingContext, err error) (ctrl.Result, error) {
+	taken, _ := errors.AsType[*mesh.Conflict](err)
 	switch refusal, _ := errors.AsType[*apierrors.StatusError](err); {
-	case apierrors.IsNotFound(err) && refusal.ErrStatus.Details != nil && refusal.ErrStatus.Details.Kind == "namespaces":
+	case taken != nil:
+		return ctrl.Result{RequeueAfter: meshPoll}, r.reportBlocked(ctx, sc, taken.Reason, taken.Message)
+	case apierrors.IsNotFound(err) && (apierrors.IsUnexpectedServerError(err) || refusal.ErrStatus.Details == nil || refusal.ErrStatus.Details.Name == ""):
+		missing := r.notInstalled(sc) // Its CRDs have been deleted.
+		return ctrl.Result{RequeueAfter: meshPoll}, r.reportBlocked(ctx, sc, missing.Reason, missing.Message)
+	case apierrors.IsNotFound(err) && refusal.ErrStatus.Details.Kind == "namespaces":
 		return ctrl.Result{}, errors.Join(err, r.reportBlocked(ctx, sc, "WriteRefused", err.Error()+". Check the chart's mesh.rootNamespace"))
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err):
 		return ctrl.Result{RequeueAfter: 10 * time.Millisecond}, nil

@@ -11,31 +11,34 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
-	"github.com/usc-scheduler/usc/internal/mesh/istio"
-	"github.com/usc-scheduler/usc/internal/plan"
+	"github.com/usc-scheduler/usc/internal/mesh"
 	"github.com/usc-scheduler/usc/internal/status"
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
-// remove takes USC off a Service without failing a call: the routes go plain, and the objects go
-// once no proxy can still name a subset.
-func (r *Reconciler) remove(ctx context.Context, sc *v1alpha1.SchedulingContext, state *istio.State) (ctrl.Result, error) {
-	trace := tracing.OfGeneration(sc)
-	next := plan.Build(plan.Facts{Hold: plan.NoSubsets, Delay: r.Delay}, state.Applied, r.Clock.Now())
-	if changes := state.Removal(&next); !changes.Empty() {
-		wait, err := r.write(ctx, changes, next.Urgent, trace)
+// remove takes USC off a Service without failing a call: first the routes, and the subsets once no
+// proxy can still name one.
+func (r *Reconciler) remove(ctx context.Context, sc *v1alpha1.SchedulingContext, sides *sides, w mesh.Waits) (ctrl.Result, error) {
+	trace, removal := tracing.OfGeneration(sc), &step{}
+	for _, side := range sides.all {
+		changes := &mesh.Changes{}
+		side.Remove(changes, w)
+		removal.changes = append(removal.changes, changes)
+	}
+	if !removal.empty() {
+		wait, err := r.write(ctx, removal, false, trace)
 		if err != nil {
 			return r.writeFailed(ctx, sc, err)
 		}
 		return ctrl.Result{RequeueAfter: max(wait, time.Millisecond)}, nil
 	}
-	if len(next.Subsets) > 0 {
-		removing := status.Unknown(v1alpha1.ConditionRouted, "Removing", fmt.Sprintf("The subsets of Service %s stay until every proxy has the plain route", state.Service))
-		return ctrl.Result{RequeueAfter: next.RecheckIn}, r.reportOnly(ctx, sc, removing)
+	if w.Next > 0 {
+		removing := status.Unknown(v1alpha1.ConditionRouted, "Removing", fmt.Sprintf("The subsets of Service %s stay until every proxy has the plain route", sides.service))
+		return ctrl.Result{RequeueAfter: r.left(w)}, r.reportOnly(ctx, sc, removing)
 	}
 
-	if delegator := state.Delegator(); delegator != "" {
-		edit := fmt.Sprintf("VirtualService %s still delegates to %s-usc, which now sends everything to Service %s. Replace that `delegate` with a `route`", delegator, sc.Name, state.Service)
+	if sides.istio != nil && sides.istio.Delegator() != "" {
+		edit := fmt.Sprintf("VirtualService %s still delegates to %s-usc, which now sends everything to Service %s. Replace that `delegate` with a `route`", sides.istio.Delegator(), sc.Name, sides.service)
 		if sc.Spec.Traffic != nil && sc.DeletionTimestamp == nil {
 			return ctrl.Result{}, r.reportBlocked(ctx, sc, "StillDelegated", edit+", so that USC can move on to Service "+sc.ServiceName())
 		}

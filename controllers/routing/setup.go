@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,11 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
-	"github.com/usc-scheduler/usc/internal/mesh/istio"
+	"github.com/usc-scheduler/usc/internal/mesh/standin"
 	"github.com/usc-scheduler/usc/internal/podstate"
 )
 
@@ -30,18 +26,16 @@ import (
 // +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=get;list;watch
 // +kubebuilder:rbac:groups=usc.io,resources=schedulingcontexts,verbs=patch
 
-const (
-	workers = 16
-	// meshPoll is how often USC looks for Istio's CRDs while a context waits for them.
-	meshPoll = 5 * time.Second
-)
+const workers = 16
 
 // Setup adds the reconciler to the manager.
 func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
-	if err := lookup.Index(ctx, mgr.GetFieldIndexer(), &discoveryv1.EndpointSlice{}, lookup.ByService, serviceOfSlice); err != nil {
+	indexer := mgr.GetFieldIndexer()
+	if err := errors.Join(lookup.Index(ctx, indexer, &discoveryv1.EndpointSlice{}, lookup.ByService, serviceOfSlice), standin.AddIndexes(ctx, indexer)); err != nil {
 		return err
 	}
 	cache := mgr.GetCache()
+	r.watch = &providerWatch{mgr: mgr, providers: r.Providers, watched: map[v1alpha1.Provider]int{}}
 	built, err := ctrl.NewControllerManagedBy(mgr).Named("routing").
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		For(&v1alpha1.SchedulingContext{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -54,9 +48,23 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 		Watches(&discoveryv1.EndpointSlice{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, slice client.Object) []reconcile.Request {
 			return lookup.Requests(ctx, cache, lookup.ByService, client.ObjectKey{Namespace: slice.GetNamespace(), Name: slice.GetLabels()[discoveryv1.LabelServiceName]})
 		})).
+		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(standInsContext)).
+		Watches(&discoveryv1.EndpointSlice{}, handler.EnqueueRequestsFromMapFunc(standInsContext), builder.WithPredicates(predicate.Funcs{UpdateFunc: emptinessChanged})).
+		WatchesRawSource(r.watch).
 		Build(reconcile.AsReconciler(r.Client, r))
-	r.watch = &meshWatch{mgr: mgr, controller: built, mesh: r.Mesh, pending: istio.Kinds()}
+	r.watch.controller = built
 	return err
+}
+
+func standInsContext(_ context.Context, object client.Object) []reconcile.Request {
+	if name := standin.Context(object); name != "" {
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
+	}
+	return nil
+}
+
+func emptinessChanged(e event.UpdateEvent) bool {
+	return standin.HasReady(e.ObjectOld.(*discoveryv1.EndpointSlice)) != standin.HasReady(e.ObjectNew.(*discoveryv1.EndpointSlice))
 }
 
 func serviceOfSlice(slice *discoveryv1.EndpointSlice) string {
@@ -75,60 +83,4 @@ func routingChanged(e event.UpdateEvent) bool {
 	old, okOld := e.ObjectOld.(*v1alpha1.UnitMap)
 	unitMap, okNew := e.ObjectNew.(*v1alpha1.UnitMap)
 	return !okOld || !okNew || old.Status.Routing == nil || unitMap.Status.Routing == nil || old.Status.Routing.Revision != unitMap.Status.Routing.Revision
-}
-
-// meshWatch starts watching Istio's kinds when a context first needs them, as a cluster that uses
-// placement alone has none.
-type meshWatch struct {
-	mgr        ctrl.Manager
-	controller controller.Controller
-	mesh       *istio.Mesh
-
-	mu       sync.Mutex
-	pending  []client.Object
-	missedAt time.Time
-}
-
-var errNoMesh = errors.New("the cluster doesn't serve networking.istio.io/v1beta1")
-
-func (w *meshWatch) start(ctx context.Context, now time.Time) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for len(w.pending) > 0 {
-		if now.Sub(w.missedAt) < meshPoll/2 {
-			return errNoMesh
-		}
-		if err := w.mesh.AddIndex(ctx, w.mgr.GetFieldIndexer(), w.pending[0]); meta.IsNoMatchError(err) {
-			w.missedAt = now
-			return errNoMesh
-		} else if err != nil {
-			return err
-		}
-		if err := w.controller.Watch(source.Kind(w.mgr.GetCache(), w.pending[0], handler.EnqueueRequestsFromMapFunc(w.concerned))); err != nil {
-			return err
-		}
-		w.pending = w.pending[1:]
-	}
-	return nil
-}
-
-func (w *meshWatch) concerned(ctx context.Context, object client.Object) []reconcile.Request {
-	concerned := w.mesh.Concerned(object)
-	var requests []reconcile.Request
-	for _, service := range concerned.Services {
-		requests = append(requests, lookup.Requests(ctx, w.mgr.GetCache(), lookup.ByService, service)...)
-	}
-	if concerned.Everyone {
-		var all v1alpha1.SchedulingContextList
-		if err := w.mgr.GetCache().List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "Dropped an event", "object", client.ObjectKeyFromObject(object))
-		}
-		for i := range all.Items {
-			concerned.Contexts = append(concerned.Contexts, client.ObjectKeyFromObject(&all.Items[i]))
-		}
-	}
-	for _, key := range concerned.Contexts {
-		requests = append(requests, reconcile.Request{NamespacedName: key})
-	}
-	return requests
 }

@@ -49,6 +49,7 @@ func Build(facts Facts, applied Applied, now time.Time) Plan {
 	}
 
 	b.leaveDeparting()
+	b.awaitEndpoints()
 	b.foresee()
 	b.pinSplits()
 	b.followUnits()

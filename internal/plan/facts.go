@@ -23,7 +23,22 @@ type Facts struct {
 	Hold   Hold
 	// Delay is the longest that a write may take to reach every proxy.
 	Delay time.Duration
+	// Empty are the subsets in which the mesh sees no ready pod yet, whatever Pods says.
+	Empty []Subset
+
+	topUpUse topUpUse
+	// unitsRefused keeps the routes from beginning to follow Units.
+	unitsRefused bool
 }
+
+// topUpUse says how far a plan has room for top-ups.
+type topUpUse int
+
+const (
+	topUpsRouted topUpUse = iota
+	topUpsDeclared
+	topUpsAbsent
+)
 
 // Hold says how far something outside USC keeps a plan from using subsets.
 type Hold int

@@ -31,10 +31,10 @@ type Applied struct {
 
 // Subset is a named selection of the Service's pods.
 type Subset struct {
-	Name   string
-	Labels map[string]string
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels,omitempty"`
 	// Since is when it was declared.
-	Since time.Time
+	Since time.Time `json:"since"`
 }
 
 // Route sends the requests that meet any of its Matches, or all if it has none, to its
@@ -84,13 +84,27 @@ type Memory struct {
 	UnitMap      string `json:"unitMap,omitempty"`
 	UnitRevision int64  `json:"unitRevision,omitempty"`
 	Fenced       bool   `json:"fenced,omitempty"`
+	// Units is the assignment that the routes follow. Only Fit keeps it.
+	Units *v1alpha1.UnitRouting `json:"units,omitempty"`
 
 	// Splits are those that the routes enforce, and Stable the revisions last seen beside them.
 	Splits []EnforcedSplit `json:"splits,omitempty"`
 	Stable []Label         `json:"stable,omitempty"`
 	// RolledBack lists the UIDs of the releases that have been withdrawn, while they have a split.
 	RolledBack []string `json:"rolledBack,omitempty"`
+
+	// Switch is set by the reconciler, while two providers have the routes.
+	Switch Switch `json:"switch,omitzero"`
 }
+
+// Switch says since when the provider that takes over has had the routes.
+type Switch struct {
+	To    v1alpha1.Provider `json:"to"`
+	Since time.Time         `json:"since"`
+}
+
+// Routed returns the subsets that the routes name.
+func (m *Memory) Routed() map[string]bool { return namedBy(m.Routes) }
 
 // EnforcedSplit is what the routes make of one release's split.
 type EnforcedSplit struct {
@@ -116,9 +130,9 @@ func (s EnforcedSplit) Equal(other EnforcedSplit) bool {
 
 // Status is what a plan has to report.
 type Status struct {
-	// UsesSubsets is true if a route names a subset, and NamesNewSubsets if one that isn't written yet.
-	UsesSubsets, NamesNewSubsets bool
-	Units                        []v1alpha1.UnitCapacity
+	// UsesSubsets is true if a route names a subset.
+	UsesSubsets bool
+	Units       []v1alpha1.UnitCapacity
 	// Shares is what the routes mean for each unit and version.
 	Shares []v1alpha1.Share
 	// EmptyUnits are the units that have users but no ready pod.
@@ -127,4 +141,7 @@ type Status struct {
 	Waiting bool
 	// ReleasedScores are the scores whose mislabelled pods can be relabelled.
 	ReleasedScores []int32
+	// Limit is why Fit had to do Without something.
+	Limit   *Limit
+	Without Concession
 }

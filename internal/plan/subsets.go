@@ -47,12 +47,51 @@ func (s selector) labels() map[string]string {
 	return labels
 }
 
+// selects reports whether a pod is in the subset.
+func (s Subset) selects(pod Pod) bool {
+	for key, value := range s.Labels {
+		has := ""
+		switch key {
+		case corev1.LabelTopologyRegion:
+			has = pod.Place.Region
+		case corev1.LabelTopologyZone:
+			has = pod.Place.Zone
+		case v1alpha1.LabelCapacityScore:
+			has = strconv.Itoa(int(pod.Labelled))
+		case pod.Revision.Key:
+			has = pod.Revision.Value
+		}
+		if has != value {
+			return false
+		}
+	}
+	return true
+}
+
+// awaitEndpoints keeps weights off the subsets that are still empty for the mesh, though they have a ready pod.
+func (b *builder) awaitEndpoints() {
+	for _, subset := range b.Empty {
+		_, topUp := subset.Labels[v1alpha1.LabelCapacityScore]
+		for i := range b.Pods {
+			switch pod := &b.Pods[i]; {
+			case !pod.Ready || !subset.selects(*pod):
+			case !topUp:
+				pod.Ready = false
+			case pod.Labelled == pod.Score:
+				pod.Labelled = 0
+			}
+		}
+	}
+}
+
 // foresee declares the subsets that the next pod, drain or release would need, so that it takes one write.
 func (b *builder) foresee() {
 	if b.Hold == NoSubsets {
 		return
 	}
-	b.topUps = b.topUpScores()
+	if b.topUpUse != topUpsAbsent {
+		b.topUps = b.topUpScores()
+	}
 	revisions := map[Label]bool{{}: true}
 	for _, split := range b.Splits {
 		if split.Revision != "" {
@@ -126,7 +165,6 @@ func (b *builder) keepSubsets() {
 		if !ok {
 			subset.Since = b.waits.Now
 			b.plan.Urgent = b.plan.Urgent || b.routed[name]
-			b.plan.Status.NamesNewSubsets = b.plan.Status.NamesNewSubsets || inUse(name)
 		}
 		subsets[name] = Subset{Name: name, Labels: s.labels(), Since: subset.Since}
 	}

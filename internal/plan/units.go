@@ -24,7 +24,7 @@ func (b *builder) followUnits() {
 	following := b.before.UnitMap == b.UnitMap
 	// A service without ready pods has no calls to lose.
 	safe := usable && len(b.plan.Status.EmptyUnits) == 0 || !anyReady(v1alpha1.Location{}, b.Pods)
-	if !following && (b.Hold != Free || !safe) {
+	if !following && (b.Hold != Free || b.unitsRefused || !safe) {
 		return
 	}
 

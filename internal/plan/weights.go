@@ -87,7 +87,7 @@ func (b *builder) weigh(base selector, group []Pod, into weights) (capacity int6
 	into[base] = float64(lowest) * float64(len(group))
 	for score, count := range labelled {
 		topUp := selector{base.area, base.revision, score}
-		if score > lowest && b.Hold == Free && slices.Contains(b.topUps, score) && b.usable(topUp) {
+		if score > lowest && b.Hold == Free && b.topUpUse == topUpsRouted && slices.Contains(b.topUps, score) && b.usable(topUp) {
 			into[topUp] = float64(score-lowest) * float64(count)
 		}
 	}

@@ -17,6 +17,12 @@ import (
 func Registration(pod *corev1.Pod, nodeName string, nodeLabels map[string]string, resolved *resolve.Resolved, aliases constraint.Aliases) (labels, annotations map[string]string) {
 	labels = map[string]string{v1alpha1.LabelCapacityScore: strconv.Itoa(int(resolved.Capacity.Score(pod.Annotations, nodeLabels)))}
 	if table := resolved.Units; table != nil {
+		place := units.Locate(nodeLabels)
+		for key, value := range map[string]string{v1alpha1.LabelRegion: place.Region, v1alpha1.LabelZone: place.Zone} {
+			if value != "" {
+				labels[key] = value
+			}
+		}
 		if unit := table.OfNode(nodeLabels); unit != units.None {
 			labels[v1alpha1.LabelUnit] = table.Units[unit].Name
 		}

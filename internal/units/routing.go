@@ -58,6 +58,16 @@ func (t *Table) parseRanges(ranges []string) ([]int, error) {
 	return all, nil
 }
 
+// Routing returns the table as InForce reads it.
+func (t *Table) Routing() *v1alpha1.UnitRouting {
+	routing := t.toRouting()
+	routing.Revision, routing.Traceparent = t.Revision, string(t.Trace)
+	if !t.Moving.Empty() {
+		routing.Fence = &v1alpha1.Fence{Buckets: t.Space.Ranges(t.Moving.Buckets), Keys: t.Moving.Keys, Keyless: t.Moving.Keyless}
+	}
+	return routing
+}
+
 // toRouting stores the assignment. The caller adds the revision and the fence.
 func (t *Table) toRouting() *v1alpha1.UnitRouting {
 	routing := &v1alpha1.UnitRouting{Key: t.Key}

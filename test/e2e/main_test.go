@@ -31,14 +31,14 @@ func TestMain(m *testing.M) {
 func parallel(t *testing.T) *harness.Env {
 	t.Helper()
 	t.Parallel()
-	return harness.New(t, shared)
+	return routedAsNamed(harness.New(t, shared))
 }
 
 // serial begins a test that has the sandbox to itself, and so may kill or stop its components.
 // It delays all others, so keep it short.
 func serial(t *testing.T) *harness.Env {
 	t.Helper()
-	e := harness.New(t, shared)
+	e := routedAsNamed(harness.New(t, shared))
 	t.Cleanup(func() {
 		for _, name := range []string{sandbox.Controller, sandbox.Scheduler, sandbox.Istiod} {
 			e.Must(shared.Component(name).Start())

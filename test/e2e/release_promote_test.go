@@ -114,7 +114,7 @@ func TestGoodVersionTakesItsStepsAndKeepsItsPods(t *testing.T) {
 	s.expect(trace != "" && tracing.Of(pod).ID() == trace.ID(), "the release has the trace %q, and its pod %q", trace, tracing.Of(pod))
 	s.Eventually("an Event cites the trace, and the allow list has left the routes", func() error {
 		events := s.Kubectl("events", "--for", "grayrelease/"+name)
-		routes := s.Kubectl("get", "virtualservice", "pay-usc", "-o", "jsonpath={.spec}")
+		routes := ofRoutes(s.Env, ".spec")
 		return harness.Equal(strings.Contains(events, trace.ID()) && !strings.Contains(routes, "x-tester") && !strings.Contains(routes, "beta"), true)
 	})
 	s.finish()
@@ -300,7 +300,7 @@ func TestStepCanBeLimitedToAUnit(t *testing.T) {
 
 	// gRPC has no reads to copy, so the mirror can be seen only in the routes.
 	s.waitReason(name, 1, "AwaitingApproval")
-	s.expect(strings.Contains(s.Kubectl("get", "virtualservice", "pay-usc", "-o", "jsonpath={.spec}"), "mirror"), "no route mirrors")
+	s.expect(strings.Contains(strings.ToLower(ofRoutes(s.Env, ".spec")), "mirror"), "no route mirrors")
 	s.expectOnly("v1")
 
 	s.approve(name, 1)

@@ -10,7 +10,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
@@ -78,8 +77,12 @@ func waitNodeShare(e *harness.Env, client *load.Client, node string, want float6
 }
 
 func waitNoRoutingObjects(e *harness.Env) {
-	e.Eventually("USC's routing objects are gone", func() error {
-		return harness.Equal(strings.TrimSpace(e.Kubectl("get", "virtualservices,destinationrules", "-l", "app.kubernetes.io/managed-by=usc", "-o", "name")), "")
+	waitNone(e, "virtualservices,destinationrules,httproutes,grpcroutes,trafficsplits,services")
+}
+
+func waitNone(e *harness.Env, kinds string) {
+	e.Eventually("USC's "+kinds+" are gone", func() error {
+		return harness.Equal(strings.TrimSpace(e.Kubectl("get", kinds, "-l", "app.kubernetes.io/managed-by=usc", "-o", "name")), "")
 	})
 }
 
@@ -164,18 +167,15 @@ func TestEqualPodsNeedNoSubsetAndRoutesAtRestAreNotWritten(t *testing.T) {
 	}
 	e.Deploy("pay", 2, harness.InContext("pay"))
 	waitRouted(e, "pay", metav1.ConditionTrue, "Routed")
-	var before, after istio.VirtualService
-	e.Get("pay-usc", &before)
+	before := ofRoutes(e, ".metadata.resourceVersion")
 
 	e.Scale("pay", 4)
 	client := e.Connect("pay")
 	e.Eventually("four pods answer", func() error { return harness.Equal(len(client.Send(t.Context(), 40, load.Spec{Rate: 500}).ByPod()), 4) })
-	if e.Get("pay-usc", &after); after.ResourceVersion != before.ResourceVersion {
-		t.Errorf("a scale-out of equal pods rewrote the routes: %v", &after.Spec)
+	if ofRoutes(e, ".metadata.resourceVersion") != before {
+		t.Errorf("a scale-out of equal pods rewrote the routes: %s", ofRoutes(e, ".spec"))
 	}
-	if err := e.TryGet("pay-usc", &istio.DestinationRule{}); !apierrors.IsNotFound(err) {
-		t.Errorf("want no DestinationRule, got %v", err)
-	}
+	waitNone(e, "destinationrules,services")
 
 	e.Kubectl("patch", "usc", "pay", "--type=json", "-p", `[{"op": "remove", "path": "/spec/traffic"}]`)
 	waitNoRoutingObjects(e)
@@ -218,11 +218,9 @@ func TestAScaleOutIsOneTraceFromPodsToRoutes(t *testing.T) {
 		t.Fatalf("want one new trace on the new pods, got %v", traces)
 	}
 	e.Eventually("the routes and the status carry it", func() error {
-		var delegate istio.VirtualService
 		var sc v1alpha1.SchedulingContext
-		e.Get("pay-usc", &delegate)
 		e.Get("pay", &sc)
-		return harness.Equal(traces[delegate.Annotations[v1alpha1.AnnotationTraceparent]] && traces[sc.Status.Traffic.Traceparent], true)
+		return harness.Equal(traces[ofRoutes(e, `.metadata.annotations.usc\.io/traceparent`)] && traces[sc.Status.Traffic.Traceparent], true)
 	})
 	var large appsv1.Deployment
 	if e.Get("large", &large); large.Spec.Template.Annotations[v1alpha1.AnnotationTraceparent] != "" {

@@ -161,7 +161,8 @@ func TestADrainMovesEveryServiceTogetherBehindTheFence(t *testing.T) {
 	call := sidecarCall(e, e.Namespace, harness.Port)
 	call.headers = map[string]string{"x-user-id": "45", ":method": "POST"}
 	waitEnvoy(e, "a sidecar refuses the writes of those who move", call, func(_ *envoy.Config, route *routev3.Route, _ map[string]float64) error {
-		return errors.Join(harness.Equal(route.GetDirectResponse().GetStatus(), 503), harness.Equal(strings.Contains(fmt.Sprint(route.ResponseHeadersToAdd), "retry-after"), true))
+		refused := route.GetDirectResponse().GetStatus() == 503 || strings.Contains(route.GetRoute().GetCluster(), "|usc-nobody-")
+		return errors.Join(harness.Equal(refused, true), harness.Equal(strings.Contains(fmt.Sprint(route.ResponseHeadersToAdd), "retry-after"), true))
 	})
 	call.headers[":method"] = "GET"
 	waitEnvoy(e, "a sidecar serves their reads", call, func(_ *envoy.Config, route *routev3.Route, _ map[string]float64) error {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/test/sandbox"
 )
 
@@ -42,6 +43,10 @@ type Env struct {
 	T T
 	// Namespace is unique, so it also makes names for cluster-scoped objects and regions; see Name.
 	Namespace string
+	// Provider is added by Apply to each `traffic: {` of manifests that name no provider.
+	Provider v1alpha1.Provider
+	// AppProtocol is given by Create to a Service's first port.
+	AppProtocol string
 
 	mu            sync.Mutex
 	clusterScoped []client.Object

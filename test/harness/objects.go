@@ -25,6 +25,9 @@ func (e *Env) Create(objects ...client.Object) {
 // TryCreate is Create for an object that may be refused.
 func (e *Env) TryCreate(object client.Object) error {
 	e.adopt(object)
+	if service, ok := object.(*corev1.Service); ok && e.AppProtocol != "" {
+		service.Spec.Ports[0].AppProtocol = new(e.AppProtocol)
+	}
 	return e.Client.Create(e.T.Context(), object)
 }
 
@@ -95,6 +98,9 @@ func (e *Env) Apply(manifests string) {
 // TryApply is Apply for manifests that may be refused. The error holds kubectl's message.
 func (e *Env) TryApply(manifests string) error {
 	manifests = strings.ReplaceAll(manifests, "$NS", e.Namespace)
+	if e.Provider != "" && !strings.Contains(manifests, "provider:") {
+		manifests = strings.ReplaceAll(manifests, "traffic: {", "traffic: {provider: "+string(e.Provider)+", ")
+	}
 	for documents := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifests)); ; {
 		object := &metav1.PartialObjectMetadata{}
 		if documents.Decode(object) != nil { // kubectl reports what is malformed.

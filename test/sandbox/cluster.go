@@ -17,8 +17,10 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	gateway "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/mesh/smi"
 	"github.com/usc-scheduler/usc/test/sandbox/load"
 )
 
@@ -70,7 +72,7 @@ func (c *Cluster) connect() error {
 		return err
 	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), istio.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), istio.AddToScheme(scheme), gateway.Install(scheme), smi.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme})

@@ -2,9 +2,9 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
-	"os"
 
 	"github.com/usc-scheduler/usc/test/sandbox/load"
 	"github.com/usc-scheduler/usc/test/sandbox/process"
@@ -14,15 +14,10 @@ const istioNamespace = `
 apiVersion: v1
 kind: Namespace
 metadata: {name: istio-system}
----
 `
 
 func (s *Sandbox) startIstiod(ctx context.Context) error {
-	crds, err := os.ReadFile(s.Bin("istio-crds.yaml"))
-	if err != nil {
-		return err
-	}
-	if err := s.create(ctx, istioNamespace+string(crds)); err != nil {
+	if err := errors.Join(s.create(ctx, istioNamespace), s.InstallMeshCRDs(ctx)); err != nil {
 		return err
 	}
 	addrs, err := freeAddrs("xds", "http", "metrics")
@@ -46,6 +41,9 @@ func (s *Sandbox) startIstiod(ctx context.Context) error {
 }
 
 func (s *Sandbox) waitForIstiod(ctx context.Context) error {
+	if s.options.NoMesh {
+		return nil
+	}
 	url := "http://" + s.Component(Istiod).Addrs("http")[0] + "/ready"
 	return s.waitFor(ctx, func(ctx context.Context) error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)

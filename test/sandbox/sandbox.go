@@ -57,6 +57,8 @@ type Options struct {
 	Bare bool
 	// Args and Env are added to a component's own, by its name. Later flags win.
 	Args, Env map[string][]string
+	// NoMesh leaves out istiod and the CRDs of every routing API.
+	NoMesh bool
 	// Admitters add to the checks that a node makes before it runs a pod.
 	Admitters []kubelet.Admitter
 	// Progress gets a line for each step of the start.
@@ -111,7 +113,7 @@ func (s *Sandbox) start(ctx context.Context) error {
 		{"etcd and kube-apiserver", s.startAPIServer, true},
 		{"kube-controller-manager and kube-scheduler", s.startControllers, true},
 		{"simulated nodes", s.startKubelet, true},
-		{"istiod", s.startIstiod, !s.options.Bare},
+		{"istiod", s.startIstiod, !s.options.Bare && !s.options.NoMesh},
 		{"USC, by helm install", s.installChart, !s.options.NoUSC},
 		{"the last checks", s.finish, true},
 	} {

@@ -2,55 +2,32 @@ package istio
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usc-scheduler/usc/internal/mesh"
 )
 
 const (
-	// byHost finds VirtualServices and DestinationRules by what they concern.
-	byHost = "host"
-	// anyWildcard stands for all wildcard hosts in that index.
+	// anyWildcard stands for all wildcard hosts in mesh.Index.
 	anyWildcard = "*"
 	// ofContext, then a context's NAMESPACE/NAME, stands for having or delegating to one of its objects' names.
 	ofContext = "context:"
 )
 
-// Kinds returns the kinds that a Mesh reads.
-func Kinds() []client.Object {
-	return []client.Object{&istio.VirtualService{}, &istio.DestinationRule{}}
-}
-
-// AddIndex registers the index that Read needs for one of Kinds. It fails while Istio's CRDs are missing.
-func (m *Mesh) AddIndex(ctx context.Context, indexer client.FieldIndexer, kind client.Object) error {
-	return indexer.IndexField(ctx, kind, byHost, m.concerns)
-}
-
-// Concerned is whose routes an object can affect.
-type Concerned struct {
-	Contexts, Services []client.ObjectKey
-	Everyone           bool
-}
-
-// Concerned returns whose routes one of Kinds can affect.
-func (m *Mesh) Concerned(object client.Object) Concerned {
-	var c Concerned
-	addContext := func(key string) {
-		if namespace, name, ok := strings.Cut(key, "/"); ok {
-			c.Contexts = append(c.Contexts, client.ObjectKey{Namespace: namespace, Name: name})
-		}
+// Concerned implements mesh.Provider.
+func (m *Mesh) Concerned(object client.Object) mesh.Concerned {
+	var c mesh.Concerned
+	if owner, owned := mesh.Owning(object); owned {
+		c.Contexts = append(c.Contexts, client.ObjectKey(owner))
 	}
-	addContext(object.GetAnnotations()[annotationOwner])
-	for _, host := range m.concerns(object) {
+	for _, host := range m.Keys(object) {
 		if delegate, ok := strings.CutPrefix(host, ofContext); ok {
-			addContext(delegate)
+			namespace, name, _ := strings.Cut(delegate, "/")
+			c.Contexts = append(c.Contexts, client.ObjectKey{Namespace: namespace, Name: name})
 		} else if short, ok := strings.CutSuffix(host, ".svc."+m.Domain); ok {
 			name, namespace, _ := strings.Cut(short, ".")
 			c.Services = append(c.Services, client.ObjectKey{Namespace: namespace, Name: name})
@@ -60,8 +37,12 @@ func (m *Mesh) Concerned(object client.Object) Concerned {
 	return c
 }
 
-// concerns returns the hosts that an object claims in the mesh or sends calls to, and its delegations.
-func (m *Mesh) concerns(object client.Object) []string {
+// Keys returns the hosts that an object claims in the mesh or sends calls to, and its delegations.
+func (m *Mesh) Keys(object client.Object) []string {
+	// A copy of a policy has a wildcard host, but concerns only its own context.
+	if owner, owned := mesh.Owning(object); owned && isCopy(object) {
+		return []string{ofContext + owner.String()}
+	}
 	var hosts []string
 	add := func(host string) {
 		if strings.HasPrefix(host, "*") {
@@ -71,7 +52,7 @@ func (m *Mesh) concerns(object client.Object) []string {
 		}
 	}
 	addNamed := func(namespace, name string) {
-		if context, _, ok := parseName(name); ok {
+		if context, _, ok := mesh.ParseName(name); ok {
 			hosts = append(hosts, ofContext+namespace+"/"+context)
 		}
 	}
@@ -93,18 +74,6 @@ func (m *Mesh) concerns(object client.Object) []string {
 		}
 	}
 	return hosts
-}
-
-var ownName = regexp.MustCompile(`^(.+)-usc(?:-root|-([1-9][0-9]{0,4}))?$`)
-
-// parseName returns the context that an object of this name belongs to, and its port if it is the delegate for one.
-func parseName(name string) (context string, port int32, ok bool) {
-	parts := ownName.FindStringSubmatch(name)
-	if parts == nil {
-		return "", 0, false
-	}
-	number, _ := strconv.ParseInt(parts[2], 10, 32)
-	return parts[1], int32(number), true
 }
 
 // meshHosts returns the hosts whose HTTP calls a VirtualService routes for sidecars.
@@ -134,39 +103,6 @@ func (s *State) reach(host, namespace string) int {
 		return len(host)
 	}
 	return 0
-}
-
-func (s *State) readOthers(ctx context.Context) error {
-	for _, key := range []string{s.host, anyWildcard, ofContext + s.context.String()} {
-		var services istio.VirtualServiceList
-		var rules istio.DestinationRuleList
-		by := client.MatchingFields{byHost: key}
-		if err := errors.Join(s.mesh.Client.List(ctx, &services, by, client.UnsafeDisableDeepCopy), s.mesh.Client.List(ctx, &rules, by, client.UnsafeDisableDeepCopy)); err != nil {
-			return fmt.Errorf("listing routing objects: %w", err)
-		}
-		s.services, s.rules = append(s.services, services.Items...), append(s.rules, rules.Items...)
-	}
-	s.byPort = map[int32]*istio.VirtualService{}
-	for _, vs := range s.services {
-		if context, port, _ := parseName(vs.Name); port == 0 || (client.ObjectKey{Namespace: vs.Namespace, Name: context}) != s.context {
-			continue
-		} else if s.owns(vs) {
-			s.byPort[port] = vs
-		} else {
-			s.nameTaken("VirtualService", s.portKey(port))
-		}
-	}
-	s.services = othersOldestFirst(s, s.services)
-	s.rules = slices.DeleteFunc(othersOldestFirst(s, s.rules), func(rule *istio.DestinationRule) bool { return s.reach(rule.Spec.Host, rule.Namespace) == 0 })
-	return nil
-}
-
-func othersOldestFirst[T client.Object](s *State, objects []T) []T {
-	objects = slices.DeleteFunc(objects, func(object T) bool { return s.owns(object) })
-	slices.SortFunc(objects, func(a, b T) int {
-		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), strings.Compare(name(a), name(b)))
-	})
-	return slices.CompactFunc(objects, func(a, b T) bool { return name(a) == name(b) })
 }
 
 func name(object client.Object) string { return client.ObjectKeyFromObject(object).String() }

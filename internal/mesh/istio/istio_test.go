@@ -2,23 +2,22 @@ package istio
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/mesh"
 	"github.com/usc-scheduler/usc/internal/plan"
 )
 
 // beside returns the state of the context shop/pay among others' objects, each written as "KIND NAMESPACE SPEC".
 func beside(t *testing.T, objects ...string) *State {
 	t.Helper()
-	s := &State{mesh: &Mesh{RootNamespace: "istio-system", Domain: "cluster.local"}, context: client.ObjectKey{Namespace: "shop", Name: "pay"}, Service: "pay", Ports: Ports{HTTP: []int32{80, 90}}}
+	s := &State{mesh: &Mesh{RootNamespace: "istio-system", Domain: "cluster.local"}, owner: mesh.Owner{Namespace: "shop", Name: "pay"}, service: "pay", Ports: mesh.Ports{HTTP: []int32{80, 90}}}
 	s.host = s.mesh.qualify("pay", "shop")
 	for i, text := range objects {
 		parts := strings.SplitN(strings.ReplaceAll(text, "HOST", s.host), " ", 3)
@@ -77,7 +76,7 @@ func TestWhatIsInTheWayIsNamedWithItsEdit(t *testing.T) {
 		{[]string{`rule shop {host: pay, exportTo: ["."]}`, `rule shop {host: pay}`}, `shop/b would hide USC's subsets of pay.shop.svc.cluster.local from some callers. Set its spec.exportTo to ["."]`, true},
 	} {
 		s, got := beside(t, test.objects...), ""
-		if conflict := s.Conflict(Needs{Matches: true, Headers: []string{"X-User-ID"}}); conflict != nil {
+		if conflict := s.Conflict(mesh.Needs{Matches: true, Headers: []string{"X-User-ID"}}, mesh.Waits{}); conflict != nil {
 			got = conflict.Message
 		}
 		if (got == "") != (test.want == "") || !strings.Contains(got, test.want) || s.needsRoot() != test.root {
@@ -96,7 +95,10 @@ func TestSubsetsAreWrittenFirstAndNoPolicyIsHidden(t *testing.T) {
 		"istio-system/shop.pay-usc-outside[]ISTIO_MUTUAL shop/pay-usc[.] shop/pay-usc shop/pay-usc-root": {meshWide, `rule shop {host: pay, exportTo: ["."]}`},
 	} {
 		var got []string
-		for _, object := range beside(t, objects...).Changes(next).writes {
+		s, c := beside(t, objects...), &mesh.Changes{}
+		s.Declare(c, next, mesh.Waits{})
+		s.Route(c, next, false, mesh.Waits{})
+		for _, object := range append(c.Subsets, c.Routes...) {
 			text := name(object)
 			if rule, ok := object.(*istio.DestinationRule); ok {
 				if text += "[" + strings.Join(rule.Spec.ExportTo, ",") + "]"; rule.Spec.TrafficPolicy != nil {
@@ -127,18 +129,5 @@ func TestCookiesMatchByWholeNameInAnyOrder(t *testing.T) {
 		if got != want {
 			t.Errorf("%s: want %t", header, want)
 		}
-	}
-}
-
-func TestPortsAreSortedAsIstioDoes(t *testing.T) {
-	tcp := func(port int32, name string, appProtocol *string) corev1.ServicePort {
-		return corev1.ServicePort{Port: port, Name: name, AppProtocol: appProtocol, Protocol: corev1.ProtocolTCP}
-	}
-	ports := PortsOf(&corev1.Service{Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{
-		tcp(1, "", nil), tcp(2, "grpc-web-api", nil), tcp(3, "tcp-db", new("kubernetes.io/h2c")), tcp(25, "http", nil),
-		tcp(4, "tcp-db", nil), tcp(5, "http", new("HTTPS")), tcp(3306, "db", nil), {Port: 6, Name: "http", Protocol: corev1.ProtocolUDP},
-	}}})
-	if !slices.Equal(ports.HTTP, []int32{1, 2, 3, 25}) || !slices.Equal(ports.Other, []int32{4, 5, 3306, 6}) {
-		t.Errorf("got %v", ports)
 	}
 }

@@ -6,137 +6,152 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
 	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usc-scheduler/usc/api/v1alpha1"
-	"github.com/usc-scheduler/usc/internal/lookup"
+	"github.com/usc-scheduler/usc/internal/mesh"
 	"github.com/usc-scheduler/usc/internal/plan"
-	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
 // +kubebuilder:rbac:groups=networking.istio.io,resources=virtualservices;destinationrules,verbs=get;list;watch;create;update;delete
 
-const (
-	labelManagedBy = "app.kubernetes.io/managed-by"
-	managedByUSC   = "usc"
-
-	// annotationOwner holds the context's NAMESPACE/NAME. It isn't an owner reference, as a foreground
-	// deletion would then remove subsets and routes in any order.
-	annotationOwner   = "usc.io/owner"
-	annotationService = "usc.io/service"
-	// annotationMemory on the delegate holds plan.Memory as JSON.
-	annotationMemory = "usc.io/memory"
-	// annotationDeclared on the DestinationRule holds when each of the plan's subsets was declared, as JSON.
-	annotationDeclared = "usc.io/declared"
-)
-
-// Mesh reads and writes Istio's objects.
+// Mesh is the provider Istio.
 type Mesh struct {
 	Client client.Client
 	// RootNamespace is Istio's root namespace, and Domain the cluster's DNS domain.
 	RootNamespace, Domain string
 }
 
-// State is a context's routing objects, and what surrounds them.
-type State struct {
-	// Service is the one that the objects route: the written one, or else the one in the spec.
-	Service string
-	// Applied is the written plan, and Trace its trace.
-	Applied plan.Applied
-	Trace   tracing.Parent
-	// Ports are the Service's. The caller sets them once it has read it.
-	Ports Ports
-	// NameTaken is set if USC can't write at all.
-	NameTaken *Conflict
+// API implements mesh.Provider.
+func (m *Mesh) API() string { return istio.SchemeGroupVersion.String() }
 
-	mesh    *Mesh
-	context client.ObjectKey
-	host    string
+// Kinds implements mesh.Provider.
+func (m *Mesh) Kinds() []client.Object {
+	return []client.Object{&istio.VirtualService{}, &istio.DestinationRule{}}
+}
+
+// State is a context's Istio objects, and what surrounds them.
+type State struct {
+	Ports mesh.Ports
+
+	mesh          *Mesh
+	owner         mesh.Owner
+	written       mesh.Objects
+	service, host string
 	// The context's own objects; nil where they don't exist. outside gives the subsets to callers
 	// that a team's exportTo hides rule from.
 	delegate, root *istio.VirtualService
 	// byPort holds the delegates for single ports.
 	byPort        map[int32]*istio.VirtualService
 	rule, outside *istio.DestinationRule
-	// Others' objects that concern the host, oldest first.
-	services []*istio.VirtualService
-	rules    []*istio.DestinationRule
+	// copies repeat others' rules for another provider's Services.
+	copies []*istio.DestinationRule
+	// Others' objects that concern the host, oldest first, and their rules for other hosts.
+	services          []*istio.VirtualService
+	rules, otherHosts []*istio.DestinationRule
 }
 
-// Conflict is something that keeps callers from getting the plan.
-type Conflict struct {
-	Reason, Message string
-	Hold            plan.Hold
-}
-
-func (s *State) delegateKey() client.ObjectKey {
-	return client.ObjectKey{Namespace: s.context.Namespace, Name: s.context.Name + "-usc"}
-}
+func (s *State) delegateKey() client.ObjectKey { return s.owner.Key("") }
 
 func (s *State) portKey(port int32) client.ObjectKey {
-	return client.ObjectKey{Namespace: s.context.Namespace, Name: s.delegateKey().Name + "-" + strconv.Itoa(int(port))}
+	return s.owner.Key("-" + strconv.Itoa(int(port)))
 }
 
-func (s *State) rootKey() client.ObjectKey {
-	return client.ObjectKey{Namespace: s.context.Namespace, Name: s.context.Name + "-usc-root"}
-}
+func (s *State) rootKey() client.ObjectKey { return s.owner.Key("-root") }
 
 func (s *State) outsideKey() client.ObjectKey {
-	return client.ObjectKey{Namespace: s.mesh.RootNamespace, Name: s.context.Namespace + "." + s.context.Name + "-usc-outside"}
+	return client.ObjectKey{Namespace: s.mesh.RootNamespace, Name: s.owner.Namespace + "." + s.owner.Name + "-usc-outside"}
 }
 
-// Read reads a context's state from the cache.
-func (m *Mesh) Read(ctx context.Context, sc *v1alpha1.SchedulingContext) (*State, error) {
-	s := &State{mesh: m, context: client.ObjectKeyFromObject(sc), Service: sc.ServiceName()}
+// Read implements mesh.Provider.
+func (m *Mesh) Read(ctx context.Context, owner mesh.Owner) (mesh.State, error) {
+	s := &State{mesh: m, owner: owner, byPort: map[int32]*istio.VirtualService{}}
+	w := &s.written
 	if err := errors.Join(
-		readOwn(ctx, s, "VirtualService", s.delegateKey(), &s.delegate), readOwn(ctx, s, "VirtualService", s.rootKey(), &s.root),
-		readOwn(ctx, s, "DestinationRule", s.delegateKey(), &s.rule), readOwn(ctx, s, "DestinationRule", s.outsideKey(), &s.outside),
+		mesh.ReadOwn(ctx, m.Client, owner, s.delegateKey(), &s.delegate, w), mesh.ReadOwn(ctx, m.Client, owner, s.rootKey(), &s.root, w),
+		mesh.ReadOwn(ctx, m.Client, owner, s.delegateKey(), &s.rule, w), mesh.ReadOwn(ctx, m.Client, owner, s.outsideKey(), &s.outside, w),
+		s.list(ctx, ofContext+owner.String()),
 	); err != nil {
 		return nil, err
 	}
 
-	// An annotation that someone has broken reads as empty, which starts every wait afresh.
+	// The root comes first, as it must be the first to go.
+	if s.root != nil {
+		w.Routes = append(w.Routes, s.root)
+	}
+	s.readByPort()
 	if s.delegate != nil {
-		s.Service, s.Trace = s.delegate.Annotations[annotationService], tracing.Of(s.delegate)
-		_ = json.Unmarshal([]byte(s.delegate.Annotations[annotationMemory]), &s.Applied.Memory)
+		w.Anchor, w.Routes = s.delegate, append(w.Routes, s.delegate)
+	}
+	if s.outside != nil {
+		w.Subsets = append(w.Subsets, s.outside)
 	}
 	if s.rule != nil {
-		var declared map[string]time.Time
-		_ = json.Unmarshal([]byte(s.rule.Annotations[annotationDeclared]), &declared)
-		for _, subset := range s.rule.Spec.Subsets {
-			if since, ok := declared[subset.Name]; ok {
-				s.Applied.Subsets = append(s.Applied.Subsets, plan.Subset{Name: subset.Name, Labels: subset.Labels, Since: since})
-			}
-		}
+		w.Subsets, w.Declared = append(w.Subsets, s.rule), declaredBy(s.rule)
 	}
-	if s.Service == "" {
-		s.Service = sc.ServiceName()
-	}
-	s.host = m.qualify(s.Service, sc.Namespace)
-	return s, s.readOthers(ctx)
+	s.copies = slices.DeleteFunc(slices.Clone(s.rules), func(rule *istio.DestinationRule) bool { return !owner.Owns(rule) || !isCopy(rule) })
+	return s, nil
 }
 
-func readOwn[T any, P interface {
-	*T
-	client.Object
-}](ctx context.Context, s *State, kind string, key client.ObjectKey, into *P) error {
-	object, err := lookup.Optional[T, P](ctx, s.mesh.Client, key)
-	if object == nil || s.owns(object) {
-		*into = object
-		return err
+func (s *State) readByPort() {
+	for _, vs := range s.services {
+		if context, port, _ := mesh.ParseName(vs.Name); port == 0 || (mesh.Owner{Namespace: vs.Namespace, Name: context}) != s.owner {
+			continue
+		} else if s.owner.Owns(vs) {
+			s.byPort[port], s.written.Routes = vs, append(s.written.Routes, vs)
+		} else {
+			s.written.NameTaken = mesh.NameTaken(vs)
+		}
 	}
-	s.nameTaken(kind, key)
+}
+
+// declaredBy reads an annotation that someone has broken as empty, which starts every wait afresh.
+func declaredBy(rule *istio.DestinationRule) (subsets []plan.Subset) {
+	var declared map[string]time.Time
+	_ = json.Unmarshal([]byte(rule.Annotations[mesh.AnnotationDeclared]), &declared)
+	for _, subset := range rule.Spec.Subsets {
+		if since, ok := declared[subset.Name]; ok {
+			subsets = append(subsets, plan.Subset{Name: subset.Name, Labels: subset.Labels, Since: since})
+		}
+	}
+	return subsets
+}
+
+func (s *State) list(ctx context.Context, key string) error {
+	var services istio.VirtualServiceList
+	var rules istio.DestinationRuleList
+	by := client.MatchingFields{mesh.Index: key}
+	if err := errors.Join(s.mesh.Client.List(ctx, &services, by, client.UnsafeDisableDeepCopy), s.mesh.Client.List(ctx, &rules, by, client.UnsafeDisableDeepCopy)); err != nil {
+		return fmt.Errorf("listing routing objects: %w", err)
+	}
+	s.services, s.rules = append(s.services, services.Items...), append(s.rules, rules.Items...)
 	return nil
 }
 
-func (s *State) nameTaken(kind string, key client.ObjectKey) {
-	s.NameTaken = &Conflict{Reason: "NameTaken", Message: kind + " " + key.String() + " has a name that USC needs, and USC didn't create it. Rename it"}
+// Written implements mesh.State.
+func (s *State) Written() *mesh.Objects { return &s.written }
+
+// Survey implements mesh.State.
+func (s *State) Survey(ctx context.Context, service mesh.Service) error {
+	s.service, s.host, s.Ports = service.Name, s.mesh.qualify(service.Name, s.owner.Namespace), service.Ports
+	err := errors.Join(s.list(ctx, s.host), s.list(ctx, anyWildcard))
+	s.services = mesh.OthersOldestFirst(s.owner, s.services)
+	rules := mesh.OthersOldestFirst(s.owner, s.rules)
+	s.rules = nil
+	for _, rule := range rules {
+		if s.ruleReach(rule) > 0 {
+			s.rules = append(s.rules, rule)
+		} else {
+			s.otherHosts = append(s.otherHosts, rule)
+		}
+	}
+	return err
 }
 
-func (s *State) owns(object client.Object) bool {
-	return object.GetLabels()[labelManagedBy] == managedByUSC && object.GetAnnotations()[annotationOwner] == s.context.String()
-}
+// Fits implements mesh.State. Istio can express every plan.
+func (s *State) Fits(*plan.Plan) *plan.Limit { return nil }

@@ -1,14 +1,13 @@
 package istio
 
 import (
-	"encoding/json"
 	"time"
 
 	networking "istio.io/api/networking/v1alpha3"
 	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usc-scheduler/usc/internal/mesh"
 	"github.com/usc-scheduler/usc/internal/plan"
 )
 
@@ -18,21 +17,21 @@ func (s *State) renderDelegate(key client.ObjectKey, next *plan.Plan, port int32
 	if next.Status.UsesSubsets {
 		plainFor = s.blindNamespaces()
 	}
-	delegate := &istio.VirtualService{ObjectMeta: s.meta(key)}
+	delegate := &istio.VirtualService{ObjectMeta: s.owner.Meta(key)}
 	delegate.Spec.ExportTo, delegate.Spec.Http = []string{"*"}, renderRoutes(next.Routes, plainFor, s.host, s.Ports, port)
 	return delegate
 }
 
 // renderRule renders the subsets as a rule that merges with other, or else repeats what it would hide of it.
 func (s *State) renderRule(key client.ObjectKey, subsets []plan.Subset, other *istio.DestinationRule) *istio.DestinationRule {
-	rule := &istio.DestinationRule{ObjectMeta: s.meta(key)}
+	rule := &istio.DestinationRule{ObjectMeta: s.owner.Meta(key)}
 	rule.Spec.Host = s.host
 	declared := map[string]time.Time{}
 	for _, subset := range subsets {
 		rule.Spec.Subsets = append(rule.Spec.Subsets, &networking.Subset{Name: subset.Name, Labels: subset.Labels})
 		declared[subset.Name] = subset.Since
 	}
-	rule.Annotations[annotationDeclared] = asJSON(declared)
+	rule.Annotations[mesh.AnnotationDeclared] = mesh.JSON(declared)
 	if other == nil {
 		return rule
 	}
@@ -46,17 +45,4 @@ func (s *State) renderRule(key client.ObjectKey, subsets []plan.Subset, other *i
 		rule.Spec.Subsets = append(rule.Spec.Subsets, other.Spec.Subsets...)
 	}
 	return rule
-}
-
-func (s *State) meta(key client.ObjectKey) metav1.ObjectMeta {
-	return metav1.ObjectMeta{
-		Namespace: key.Namespace, Name: key.Name,
-		Labels:      map[string]string{labelManagedBy: managedByUSC},
-		Annotations: map[string]string{annotationOwner: s.context.String()},
-	}
-}
-
-func asJSON[T plan.Memory | map[string]time.Time](value T) string {
-	encoded, _ := json.Marshal(value) // Neither type has a value that JSON can't hold.
-	return string(encoded)
 }

@@ -1,11 +1,9 @@
 package istio
 
 import (
-	"regexp"
-	"strings"
-
 	networking "istio.io/api/networking/v1alpha3"
 
+	"github.com/usc-scheduler/usc/internal/mesh"
 	"github.com/usc-scheduler/usc/internal/plan"
 )
 
@@ -13,7 +11,7 @@ const meshGateway = "mesh"
 
 // renderRoutes renders routes to one port. With port 0 a destination gets the listener's, which is right
 // for a sidecar. A gateway's listener has another, so among several it gets its own copy, to the first.
-func renderRoutes(routes []plan.Route, plainFor []string, host string, ports Ports, port int32) []*networking.HTTPRoute {
+func renderRoutes(routes []plan.Route, plainFor []string, host string, ports mesh.Ports, port int32) []*networking.HTTPRoute {
 	both := port == 0 && ports.Several() && len(ports.HTTP) > 0
 	var forMesh, forAll []*networking.HTTPRoute
 	if len(plainFor) > 0 {
@@ -68,36 +66,19 @@ func renderRoute(route plan.Route, host string, port int32) *networking.HTTPRout
 	return rendered
 }
 
-// renderMatch returns one match, or two for a pair of cookies, which can come in either order.
 func renderMatch(match plan.Match) []*networking.HTTPMatchRequest {
-	render := func(cookies string) *networking.HTTPMatchRequest {
-		headers := map[string]*networking.StringMatch{}
-		for _, condition := range match.Conditions {
-			if condition.Header != "" {
-				headers[condition.Header] = regex(condition.Pattern)
-			}
+	var matches []*networking.HTTPMatchRequest
+	for _, patterns := range mesh.HeaderPatterns(match) {
+		rendered := &networking.HTTPMatchRequest{Headers: map[string]*networking.StringMatch{}}
+		for header, pattern := range patterns {
+			rendered.Headers[header] = regex(pattern)
 		}
-		if cookies != "" {
-			headers["cookie"] = regex(`(?:.*;)? *` + cookies + ` *(?:;.*)?`)
-		}
-		rendered := &networking.HTTPMatchRequest{Headers: headers}
 		if match.Reads {
 			rendered.Method = regex("GET|HEAD")
 		}
-		return rendered
+		matches = append(matches, rendered)
 	}
-
-	var cookies []string
-	for _, condition := range match.Conditions {
-		if condition.Cookie != "" {
-			cookies = append(cookies, regexp.QuoteMeta(condition.Cookie)+`="?`+condition.Pattern+`"?`)
-		}
-	}
-	if len(cookies) < 2 {
-		return []*networking.HTTPMatchRequest{render(strings.Join(cookies, ""))}
-	}
-	const between = ` *;(?:.*;)? *`
-	return []*networking.HTTPMatchRequest{render(cookies[0] + between + cookies[1]), render(cookies[1] + between + cookies[0])}
+	return matches
 }
 
 func regex(pattern string) *networking.StringMatch {

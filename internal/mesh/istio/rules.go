@@ -6,6 +6,7 @@ import (
 
 	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
 
+	"github.com/usc-scheduler/usc/internal/mesh"
 	"github.com/usc-scheduler/usc/internal/plan"
 )
 
@@ -27,7 +28,7 @@ func (s *State) policies() policies {
 		}
 		return best
 	}
-	return policies{local: closest(s.context.Namespace), meshWide: closest(s.mesh.RootNamespace)}
+	return policies{local: closest(s.owner.Namespace), meshWide: closest(s.mesh.RootNamespace)}
 }
 
 func (p policies) needsOutsideRule() bool { return p.local != nil && restricted(p.local.Spec.ExportTo) }
@@ -39,9 +40,9 @@ func (s *State) ruleReach(rule *istio.DestinationRule) int {
 func (s *State) exact(rule *istio.DestinationRule) bool { return s.ruleReach(rule) == len(s.host) }
 
 // hidingRule finds the rule that keeps the subsets from the most callers.
-func (s *State) hidingRule() *Conflict {
-	hidden := func(rule *istio.DestinationRule, hold plan.Hold, edit string) *Conflict {
-		return &Conflict{Reason: "HiddenByDestinationRule", Hold: hold,
+func (s *State) hidingRule() *mesh.Conflict {
+	hidden := func(rule *istio.DestinationRule, hold plan.Hold, edit string) *mesh.Conflict {
+		return &mesh.Conflict{Reason: "HiddenByDestinationRule", Hold: hold,
 			Message: fmt.Sprintf("DestinationRule %s would hide USC's subsets of %s from some callers. %s", name(rule), s.host, edit)}
 	}
 	p := s.policies()
@@ -52,7 +53,7 @@ func (s *State) hidingRule() *Conflict {
 	}
 	for _, rule := range s.rules {
 		if s.hidesFromItsNamespace(rule) && s.exact(rule) {
-			return hidden(rule, plan.NothingNew, fmt.Sprintf("Move it to the namespace %s, or delete it", s.context.Namespace))
+			return hidden(rule, plan.NothingNew, fmt.Sprintf("Move it to the namespace %s, or delete it", s.owner.Namespace))
 		} else if s.hidesFromItsNamespace(rule) {
 			return hidden(rule, plan.NothingNew, fmt.Sprintf("Narrow its spec.host, or move it to the namespace %s", s.mesh.RootNamespace))
 		}
@@ -61,7 +62,7 @@ func (s *State) hidingRule() *Conflict {
 }
 
 func (s *State) inCallersNamespace(rule *istio.DestinationRule) bool {
-	return rule.Namespace != s.context.Namespace && rule.Namespace != s.mesh.RootNamespace
+	return rule.Namespace != s.owner.Namespace && rule.Namespace != s.mesh.RootNamespace
 }
 
 func (s *State) hidesFromItsNamespace(rule *istio.DestinationRule) bool {
@@ -92,7 +93,7 @@ func (s *State) editToMerge(rule *istio.DestinationRule, p policies) string {
 		return "Remove its spec.workloadSelector"
 	case rule.Namespace == s.mesh.RootNamespace && restricted(exportTo):
 		return "Remove its spec.exportTo"
-	case rule.Namespace != s.context.Namespace || rule == p.local:
+	case rule.Namespace != s.owner.Namespace || rule == p.local:
 		return ""
 	case s.ruleReach(rule) == s.ruleReach(p.local):
 		if slices.Equal(slices.Sorted(slices.Values(exportTo)), slices.Sorted(slices.Values(p.local.Spec.ExportTo))) {

@@ -9,25 +9,32 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
 
+	"github.com/usc-scheduler/usc/internal/mesh"
 	"github.com/usc-scheduler/usc/internal/plan"
 )
 
-// Needs is what a context's routes may come to match on.
-type Needs struct {
-	// Matches is true if they may match at all, and Methods if on the method, as a fence or a mirror does.
-	Matches, Methods bool
-	// Headers are the lower-case names of the headers, with "cookie" for any cookie.
-	Headers []string
-}
+const reasonBypassed = "BypassedByVirtualService"
 
-// Conflict returns the worst thing that keeps callers from getting the plan, or nil.
-func (s *State) Conflict(needs Needs) *Conflict {
+// Conflict implements mesh.State.
+func (s *State) Conflict(needs mesh.Needs, _ mesh.Waits) *mesh.Conflict {
 	if conflict := s.hidingRule(); conflict != nil {
 		return conflict
 	}
 	for _, vs := range s.services {
 		if edit := s.editToDelegate(vs, needs); edit != "" {
-			return &Conflict{Reason: "BypassedByVirtualService", Hold: plan.NothingNew, Message: "VirtualService " + name(vs) + " " + edit}
+			return &mesh.Conflict{Reason: reasonBypassed, Hold: plan.NothingNew, Message: "VirtualService " + name(vs) + " " + edit}
+		}
+	}
+	return nil
+}
+
+// Rival implements mesh.State.
+func (s *State) Rival() *mesh.Conflict {
+	for _, vs := range s.services {
+		direct := slices.ContainsFunc(vs.Spec.Http, func(route *networking.HTTPRoute) bool { return s.direct(vs, route) != nil })
+		if direct || s.claim(vs) > 0 || s.delegatesAnywhere(vs) {
+			return &mesh.Conflict{Reason: reasonBypassed, Hold: plan.NothingNew, Supplants: !s.needsRoot(), Message: fmt.Sprintf(
+				"VirtualService %s routes calls to %s, and Istio doesn't combine that with another API's routes. Remove its routes to that host, or use the provider Istio", name(vs), s.host)}
 		}
 	}
 	return nil
@@ -63,7 +70,7 @@ func (s *State) editToReplace(vs *istio.VirtualService, i int, destination *netw
 	return fmt.Sprintf("sends calls straight to %s. Replace spec.http[%d].route with %s; the route's matches, timeouts, retries and rewrites still apply", s.host, i, delegate)
 }
 
-func (s *State) editToDelegate(vs *istio.VirtualService, needs Needs) string {
+func (s *State) editToDelegate(vs *istio.VirtualService, needs mesh.Needs) string {
 	delegate := s.delegation(0)
 	for i, route := range vs.Spec.Http {
 		if destination := s.direct(vs, route); destination != nil {
@@ -86,7 +93,7 @@ func (s *State) editToDelegate(vs *istio.VirtualService, needs Needs) string {
 }
 
 // clash returns the field of a delegating route's match for which istiod would drop the delegate's routes.
-func clash(match *networking.HTTPMatchRequest, needs Needs) string {
+func clash(match *networking.HTTPMatchRequest, needs mesh.Needs) string {
 	switch {
 	case !needs.Matches:
 		return ""
@@ -129,8 +136,8 @@ func (s *State) needsRoot() bool {
 
 // delegatedPort returns the port of USC's delegate that a route names: 0 for the main one, and -1 for none.
 func (s *State) delegatedPort(vs *istio.VirtualService, route *networking.HTTPRoute) int32 {
-	context, port, _ := parseName(route.Delegate.GetName())
-	if context != s.context.Name || cmp.Or(route.Delegate.GetNamespace(), vs.Namespace) != s.context.Namespace {
+	context, port, _ := mesh.ParseName(route.Delegate.GetName())
+	if context != s.owner.Name || cmp.Or(route.Delegate.GetNamespace(), vs.Namespace) != s.owner.Namespace {
 		return -1
 	}
 	return port

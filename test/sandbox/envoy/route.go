@@ -9,11 +9,14 @@ import (
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 )
 
-// Route returns the first route of a host that a request matches. It knows path prefixes and header
-// regexes, which are all that USC and its tests write. The method is the header ":method".
+// Route returns the first route of a host that a request matches. It knows path prefixes, and header
+// values and regexes, which are all that USC and its tests write. The method is the header ":method".
 func (c *Config) Route(host, path string, headers map[string]string) (*routev3.Route, error) {
 	differs := func(matcher *routev3.HeaderMatcher) bool {
 		value, present := headers[matcher.Name]
+		if exact := matcher.GetStringMatch().GetExact(); exact != "" {
+			return value != exact
+		}
 		return !present || !regexp.MustCompile("^(?:"+matcher.GetStringMatch().GetSafeRegex().GetRegex()+")$").MatchString(value)
 	}
 	for _, virtualHost := range c.Routes.VirtualHosts {

@@ -1,4 +1,4 @@
-package istio
+package mesh
 
 import (
 	"slices"
@@ -14,8 +14,9 @@ var (
 	serverFirstPorts = []int32{25, 53, 3306, 27017}
 )
 
-// Ports are a Service's ports: those where Istio expects or detects HTTP, and all others.
-type Ports struct{ HTTP, Other []int32 }
+// Ports are a Service's ports: those where Istio expects or detects HTTP, and all others. GRPC are
+// the ones among the first that say so.
+type Ports struct{ HTTP, GRPC, Other []int32 }
 
 // Several reports whether a destination must name its port to mean the same to every proxy.
 func (p Ports) Several() bool { return len(p.HTTP)+len(p.Other) > 1 }
@@ -27,10 +28,13 @@ func PortsOf(service *corev1.Service) (ports Ports) {
 		if port.AppProtocol != nil {
 			protocol = *port.AppProtocol
 		}
-		protocol, _, _ = strings.Cut(strings.ToLower(protocol), "-")
+		protocol, variant, _ := strings.Cut(strings.ToLower(protocol), "-")
 		detected := !slices.Contains(opaqueProtocols, protocol) && !slices.Contains(serverFirstPorts, port.Port)
 		if port.Protocol == corev1.ProtocolTCP && (detected || slices.Contains(httpProtocols, protocol)) {
 			ports.HTTP = append(ports.HTTP, port.Port)
+			if protocol == "grpc" && !strings.HasPrefix(variant, "web") {
+				ports.GRPC = append(ports.GRPC, port.Port)
+			}
 		} else {
 			ports.Other = append(ports.Other, port.Port)
 		}
