@@ -29,6 +29,11 @@ func demoCommand(dir *string) *cobra.Command {
 				return err
 			}
 			defer s.Close()
+			dashboard, err := demo.ServeDashboard(cmd.Context(), s.Config)
+			if err != nil {
+				return fmt.Errorf("opening the dashboard: %w; the logs are in %s/logs", err, s.Dir)
+			}
+			fmt.Println("\nWatch it live at", dashboard)
 			err = harness.Run(cmd.Context(), "the demo", func(r *harness.Runner) {
 				demo.Play(&harness.Env{Sandbox: s, T: r, Namespace: demo.Namespace}, os.Stdout)
 			})
@@ -36,7 +41,8 @@ func demoCommand(dir *string) *cobra.Command {
 				return fmt.Errorf("%w; the logs are in %s/logs", err, s.Dir)
 			}
 			if !once {
-				fmt.Println("\nThe sandbox stays up until Ctrl-C. To look around, in another terminal:")
+				fmt.Println("\nDashboard:", dashboard)
+				fmt.Println("It and the sandbox stay up until Ctrl-C. To look around, in another terminal:")
 				printUsage(s.Cluster)
 				<-cmd.Context().Done()
 			}
