@@ -24,18 +24,18 @@ type Alarm func(firing bool) (string, error)
 
 // PlaySale tells the sale's part of the story alone. The namespace needs a node with env=prod.
 func PlaySale(e *harness.Env, out io.Writer, alarm Alarm) {
-	(&story{Env: e, out: out, alarm: alarm}).sale()
+	(&story{Env: e, out: out}).sale(alarm)
 }
 
 var fixCommand = regexp.MustCompile(`kubectl patch .*`)
 
-func (s *story) sale() {
+func (s *story) sale(alarm Alarm) {
 	s.kubectl("apply", "-f", saleSamples+"/1-cart.yaml")
 	s.WaitRolledOut(Cart)
 	s.kubectl("apply", "-f", saleSamples+"/2-extra-pool.yaml")
-	alarm := s.waitAlarm(true)
+	says := s.waitAlarm(alarm, true)
 	s.Must(harness.Equal(len(s.Pods("app="+Cart)), basePods))
-	s.say("All %d pods that exist are ready, and none is pending or crashing. Yet:\n%s", len(s.ReadyPods("app="+Cart)), alarm)
+	s.say("All %d pods that exist are ready, and none is pending or crashing. Yet:\n%s", len(s.ReadyPods("app="+Cart)), says)
 
 	explanation := s.explain(Cart)
 	for _, part := range []string{"12%", "biz-version In [v1.8.2, v1.8.3]", "v1.9.0", "cart-sale"} {
@@ -52,7 +52,7 @@ func (s *story) sale() {
 
 	s.WaitRolledOut("cart-sale")
 	s.Must(harness.Equal(len(s.ReadyPods("app="+Cart)), basePods+salePods))
-	s.say("All %d pods run.\n%s", basePods+salePods, s.waitAlarm(false))
+	s.say("All %d pods run.\n%s", basePods+salePods, s.waitAlarm(alarm, false))
 }
 
 func (s *story) explain(name string) string {
@@ -72,9 +72,9 @@ func (s *story) paste(command string) {
 	s.Must(err)
 }
 
-func (s *story) waitAlarm(firing bool) (says string) {
+func (s *story) waitAlarm(alarm Alarm, firing bool) (says string) {
 	s.Eventually(fmt.Sprint("the alarm's firing is ", firing), func() (err error) {
-		says, err = s.alarm(firing)
+		says, err = alarm(firing)
 		return err
 	})
 	return says

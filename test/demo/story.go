@@ -38,13 +38,11 @@ type story struct {
 	traffic *load.Run
 	bursts  load.Calls
 	ledger  ledger
-	alarm   Alarm
 }
 
 // Play tells the story on out. e's namespace must be Namespace.
 func Play(e *harness.Env, out io.Writer) {
 	s := &story{Env: e, out: out}
-	s.alarm = s.watchMetric()
 	s.keepLedger()
 	for i, step := range []struct {
 		title string
@@ -56,7 +54,7 @@ func Play(e *harness.Env, out io.Writer) {
 		{"A good version is released and promoted", s.releaseGood},
 		{"A version outside the biz-version pattern is refused", s.releaseForbidden},
 		{"A version that fails 30% of its calls is rolled back with nobody's help", s.releaseBad},
-		{"Before a sale, 12% of another team's pods fail a constraint, and one command says why", s.sale},
+		{"Before a sale, 12% of another team's pods fail a constraint, and one command says why", func() { s.sale(s.watchMetric()) }},
 	} {
 		fmt.Fprintf(out, "\n%d. %s\n", i+1, step.title)
 		step.play()
