@@ -35,6 +35,8 @@ type observation struct {
 	missing *mesh.Conflict
 	// standIns is true if Services stand in for subsets, and ambient if a pod is in Istio's ambient mode.
 	standIns, ambient bool
+	// unlabelled is true if a pod is about to get the labels that put it into its unit's stand-ins.
+	unlabelled bool
 	// scorer is nil while the profile can't be read. Then pods keep the scores in their labels.
 	scorer   *capacity.Scorer
 	releases []v1alpha1.GrayRelease

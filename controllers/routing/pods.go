@@ -125,6 +125,7 @@ func (o *observation) describe(pod *corev1.Pod, nodeLabels map[string]string) pl
 	described := plan.Pod{Place: units.Locate(nodeLabels)}
 	if o.standIns { // Until USC has labelled it, it is in no unit's Service, and gets only calls that may go anywhere.
 		described.Place = v1alpha1.Location{Region: pod.Labels[v1alpha1.LabelRegion], Zone: pod.Labels[v1alpha1.LabelZone]}
+		o.unlabelled = o.unlabelled || o.scorer != nil && nodeLabels != nil && described.Place != units.Locate(nodeLabels)
 	}
 	described.Version, _ = constraint.BizVersion(pod.Labels)
 	if text, ok := pod.Labels[v1alpha1.LabelCapacityScore]; ok {

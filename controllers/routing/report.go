@@ -72,7 +72,7 @@ func routed(sc *v1alpha1.SchedulingContext, seen *observation, written *plan.Pla
 		return status.False(conditionType, seen.conflict.Reason, seen.conflict.Message)
 	case unitsWait && seen.Units == nil:
 		return status.False(conditionType, "UnitMapNotInForce", fmt.Sprintf("Calls ignore units until UnitMap %q exists and is in force", seen.UnitMap))
-	case unitsWait && emptyUnits != "":
+	case unitsWait && emptyUnits != "" && !seen.unlabelled:
 		return status.False(conditionType, "UnitWithoutPods", "Calls ignore units until each has a ready pod, and there is none in "+emptyUnits+". Scale the workload up or restart it")
 	case seen.conflict != nil:
 		return status.Unknown(conditionType, seen.conflict.Reason, seen.conflict.Message)

@@ -113,6 +113,8 @@ func (f Facts) traffic() []Finding {
 		found = f.unitWithoutPods(routed)
 	case routed.Status == metav1.ConditionFalse:
 		found = of(routed, Error, tracing.LayerTraffic, "Callers don't get the planned routes, and no release starts", f.routeFixes(routed.Reason)...)
+	case routed.Reason == "CapacityIgnored":
+		found = of(routed, Warning, tracing.LayerTraffic, "Load doesn't follow capacity", f.routeFixes(routed.Reason)...)
 	case routed.Reason == "HTTPPortsOnly":
 		found = of(routed, Info, tracing.LayerTraffic, "Some ports aren't routed")
 	default:
@@ -152,7 +154,13 @@ func (f Facts) routeFixes(reason string) []Fix {
 		return []Fix{f.fix("Find the pods behind the Service without the label, and put it on their template", "get", "pods", "-L", v1alpha1.LabelContext)}
 	case "BypassedByVirtualService":
 		return []Fix{{"Find the VirtualService, and change it as the message says", Kubectl("", "get", "virtualservices", "-A")}}
-	case "HiddenByDestinationRule":
+	case "BypassedByRoute", "RouteNotAccepted":
+		return []Fix{{"Find the route, and do as the message says", Kubectl("", "get", "httproutes,grpcroutes", "-A")}}
+	case "BypassedByTrafficSplit":
+		return []Fix{f.fix("Find the other TrafficSplit, and delete it", "get", "trafficsplits")}
+	case "PlanTooLarge", "NotExpressible", "CapacityIgnored":
+		return []Fix{f.edit("Ask for less, or set spec.traffic.provider to Istio")}
+	case "HiddenByDestinationRule", "PolicyNotRepeated":
 		return []Fix{{"Find the DestinationRule, and change it as the message says", Kubectl("", "get", "destinationrules", "-A")}}
 	case "WriteRefused":
 		return []Fix{doctor("Check the installation")}

@@ -21,7 +21,7 @@ const trafficRate = 500
 // benchTraffic runs USC on its defaults, each part on a sandbox of its own.
 func benchTraffic(b *B) []Figure {
 	parts := map[string]func(*B) []Figure{}
-	for name, run := range map[string]func(*harness.Env) []Figure{"scaleout": scaleOutLatency, "skew": unitSkew, "rounds": scalingRounds, "urgent": urgentLatency} {
+	for name, run := range map[string]func(*harness.Env) []Figure{"scaleout": scaleOutLatency, "skew": unitSkew, "rounds": scalingRounds, "urgent": urgentLatency, "gateway": gatewayLatency} {
 		parts[name] = func(b *B) []Figure {
 			s := b.Sandbox(sandbox.Options{})
 			defer s.Close()
@@ -59,8 +59,7 @@ func deployScored(e *harness.Env, service, traffic string, replicas map[int]int3
 // waitTopUp waits out the first declaration of a service's subsets.
 func waitTopUp(e *harness.Env, service string) {
 	e.Eventually(service+" has a top-up", func() error {
-		subsets, err := e.TryKubectl("get", "virtualservice", service+"-usc", "-o", "jsonpath={.spec.http[*].route[*].destination.subset}")
-		if subsets == "" {
+		if uses, err := e.TryKubectl("get", "usc", service, "-o", "jsonpath={.status.traffic.usesSubsets}"); uses != "true" {
 			return fmt.Errorf("no subset is routed: %w", err)
 		}
 		return nil

@@ -16,7 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	gateway "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/test/harness"
 	"github.com/usc-scheduler/usc/test/sandbox/load"
 	"github.com/usc-scheduler/usc/test/sandbox/workload"
@@ -54,7 +56,16 @@ func newFlipper(e *harness.Env, service, traffic string) *flipper {
 		ready = ok && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
 		return ready != was
 	})
-	f.writes = timeChanges(e, &istio.VirtualServiceList{}, client.MatchingFields{"metadata.name": service + "-usc"}, func(watch.Event) bool { return true })
+	var routes client.ObjectList = &istio.VirtualServiceList{}
+	if e.Provider == v1alpha1.ProviderGatewayAPI {
+		routes = &gateway.GRPCRouteList{}
+	}
+	var generation int64 // istiod's writes of a route's status don't count.
+	f.writes = timeChanges(e, routes, client.MatchingFields{"metadata.name": service + "-usc"}, func(event watch.Event) bool {
+		was := generation
+		generation = event.Object.(client.Object).GetGeneration()
+		return generation != was
+	})
 	return f
 }
 
@@ -137,10 +148,11 @@ func (f *flipper) fullWeight() (changed time.Time, took time.Duration) {
 	return changed, took
 }
 
-func scaleOutLatency(e *harness.Env) []Figure {
+// scaleOuts returns a function that times scale-outs in a plain Service and under USC, in turn.
+func scaleOuts(e *harness.Env) func(rounds int) (plainMs, uscMs float64, reweights []time.Duration) {
 	scoredNodes(e, smallScore, largeScore)
 	plain, usc := newFlipper(e, "plain", ""), newFlipper(e, "usc", "{}")
-	measure := func(rounds int) (plainMs, uscMs float64, reweights []time.Duration) {
+	return func(rounds int) (plainMs, uscMs float64, reweights []time.Duration) {
 		var plains, uscs []time.Duration
 		for range rounds {
 			plain.withdraw()
@@ -151,6 +163,21 @@ func scaleOutLatency(e *harness.Env) []Figure {
 		}
 		return Milliseconds(Percentile(plains, 50)), Milliseconds(Percentile(uscs, 50)), reweights
 	}
+}
+
+func gatewayLatency(e *harness.Env) []Figure {
+	e.Provider = v1alpha1.ProviderGatewayAPI
+	plainMs, uscMs, reweights := scaleOuts(e)(50)
+	return []Figure{
+		{Key: "gateway_scaleout_ratio", Value: uscMs / plainMs, Target: AtMost(1.25)},
+		{Key: "gateway_scaleout_ms", Value: uscMs}, {Key: "gateway_plain_scaleout_ms", Value: plainMs},
+		{Key: "gateway_reweight_p99_ms", Value: Milliseconds(Percentile(reweights, 99)), Target: AtMost(50)},
+		{Key: "gateway_reweight_p50_ms", Value: Milliseconds(Percentile(reweights, 50))},
+	}
+}
+
+func scaleOutLatency(e *harness.Env) []Figure {
+	measure := scaleOuts(e)
 	plainMs, uscMs, reweights := measure(50)
 
 	deployScored(e, "churn", "", map[int]int32{smallScore: 20})

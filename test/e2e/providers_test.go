@@ -87,6 +87,32 @@ func TestChangingProviderInTheMiddleOfAReleaseFailsNoCallAndForgetsNothing(t *te
 	s.expect(s.run.Calls().Since(rolledBack).ByVersion()["v2"] == 0, "v2 got calls after its rollback")
 }
 
+// Pods that ran before the map have no place in their labels yet, and a new name relabels every pod's unit.
+func TestUnitsBeginAndAreRenamedUnderTrafficWithoutLosingACall(t *testing.T) {
+	e := through(parallel(t), v1alpha1.ProviderGatewayAPI)
+	e.Apply(releaseContext("pay", "traffic: {}"))
+	e.Create(harness.Service("pay"))
+	for _, unit := range []string{"east", "north"} {
+		e.Node(unit, harness.Region(e.Name(unit)))
+		e.AddWorkload("pay", unit, 1, harness.InContext("pay"), harness.OnNodes(corev1.LabelTopologyRegion, e.Name(unit)))
+	}
+	client, run := e.Connect("pay"), e.Load("pay", load.Spec{Rate: 50, Headers: bySomeUsers})
+	e.Apply(eastAndNorth)
+	e.Apply(releaseContext("pay", "traffic: {unitMap: $NS}"))
+	waitHomes(e, client, "x-user-id", map[string]string{"1": "east", "61": "north"})
+	began := time.Now()
+
+	e.Apply(strings.NewReplacer("name: east", "name: orient", "failoverTo: east", "failoverTo: orient").Replace(eastAndNorth))
+	e.Eventually("the pod has the new name", func() error { return harness.Equal(len(e.Pods("usc.io/unit=orient")), 1) })
+	e.NextCalls(run, 50)
+	calls := run.Stop()
+	e.NoneLost(calls)
+	if strays := calls.Since(began).Where(func(c load.Call) bool { return (c.Node == e.Name("east")) != (someUser(c.Index) < 60) }); len(strays) > 0 {
+		t.Errorf("users left their unit: %s", strays)
+	}
+	e.Must(harness.Equal(e.Kubectl("get", "events", "--field-selector=reason=UnitWithoutPods,type=Warning", "-o", "name"), ""))
+}
+
 func TestStandInsFollowTheTeamsServiceAndPolicy(t *testing.T) {
 	e := through(parallel(t), v1alpha1.ProviderGatewayAPI)
 	caller := harness.New(t, shared)

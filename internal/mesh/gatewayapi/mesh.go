@@ -66,6 +66,9 @@ func (m Mesh) Read(ctx context.Context, owner mesh.Owner) (mesh.State, error) {
 			s.written.Anchor = object
 		}
 	}
+	if s.written.Anchor != nil { // Routes that are in force must go on following pods and rollbacks.
+		s.written.NameTaken = nil
+	}
 	return s, errors.Join(err, s.standIns.Read(ctx, m.Client, &s.written))
 }
 
