@@ -7,6 +7,8 @@ import (
 
 	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usc-scheduler/usc/internal/mesh"
 )
 
 // HasOwnRetryOn reports whether a route that delegates to a context's plan chooses for itself which
@@ -21,7 +23,7 @@ func HasOwnRetryOn(ctx context.Context, cache client.Reader, key client.ObjectKe
 			if route.GetRetries().GetRetryOn() == "" {
 				continue
 			}
-			if name, _, _ := parseName(route.Delegate.GetName()); name == key.Name && cmp.Or(route.Delegate.GetNamespace(), vs.Namespace) == key.Namespace {
+			if name, _, _ := mesh.ParseName(route.Delegate.GetName()); name == key.Name && cmp.Or(route.Delegate.GetNamespace(), vs.Namespace) == key.Namespace {
 				return true, nil
 			}
 		}
