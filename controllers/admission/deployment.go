@@ -3,6 +3,7 @@ package admission
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -87,8 +88,13 @@ func (h deploymentHolder) Default(ctx context.Context, deployment *appsv1.Deploy
 // announce takes the context's readiness away before the new template is stored. Helm doesn't wait for
 // a paused Deployment, and would else find the context as the last release left it.
 func (h deploymentHolder) announce(ctx context.Context, old *appsv1.Deployment) error {
-	sc := &v1alpha1.SchedulingContext{}
-	if err := h.live.Get(ctx, client.ObjectKey{Namespace: old.Namespace, Name: rollout.ContextOf(old)}, sc); err != nil {
+	sc, stored := &v1alpha1.SchedulingContext{}, &appsv1.Deployment{}
+	err := errors.Join(
+		h.live.Get(ctx, client.ObjectKey{Namespace: old.Namespace, Name: rollout.ContextOf(old)}, sc),
+		h.live.Get(ctx, client.ObjectKeyFromObject(old), stored),
+	)
+	// Any pod can call a webhook, but only those who may read the Deployment know its UID.
+	if err != nil || stored.UID != old.UID {
 		return err
 	}
 	arriving := &v1alpha1.ArrivingTemplate{Generation: old.Generation + 1, Time: metav1.NowMicro()}

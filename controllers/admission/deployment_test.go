@@ -23,7 +23,7 @@ func deploymentRefusal(t *testing.T, release *v1alpha1.Release, old, updated str
 		t.Fatal(err)
 	}
 	sc := &v1alpha1.SchedulingContext{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "pay"}, Spec: v1alpha1.SchedulingContextSpec{Release: release}}
-	holder := deploymentHolder{fake.NewClientBuilder().WithScheme(scheme).WithObjects(sc).Build()}
+	holder := deploymentHolder{live: fake.NewClientBuilder().WithScheme(scheme).WithObjects(sc).Build()}
 	response := admission.WithDefaulter[*appsv1.Deployment](scheme, holder).Handle(t.Context(), admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
 		Namespace: "shop", OldObject: runtime.RawExtension{Raw: []byte(old)}, Object: runtime.RawExtension{Raw: []byte(updated)},
 	}})
