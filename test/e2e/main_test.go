@@ -17,6 +17,7 @@ func TestMain(m *testing.M) {
 	var err error
 	options := harness.ShortWaits("e2e")
 	options.Set = append(options.Set, guardValues...)
+	options.Set = append(options.Set, traceValues...)
 	shared, err = sandbox.Start(context.Background(), options)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
