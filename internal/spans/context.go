@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -82,7 +83,7 @@ func (s subject) answer(answer step, old *metav1.Condition, condition metav1.Con
 	s.add(answer)
 }
 
-// route adds a route write, and what it gave to units and to releases.
+// route adds a route write.
 func (c *Change) route(sc *v1alpha1.SchedulingContext, was, traffic *v1alpha1.TrafficStatus) {
 	write := traffic.LastWrite
 	if write == nil || was.LastWrite != nil && was.LastWrite.Ended.Equal(&write.Ended) {
@@ -91,13 +92,17 @@ func (c *Change) route(sc *v1alpha1.SchedulingContext, was, traffic *v1alpha1.Tr
 	s := c.about(tracing.Parse(traffic.Traceparent), sc.Namespace, sc.Name, "Service/"+cmp.Or(sc.ServiceName(), sc.Name))
 	key, at := instant(write.Ended.Time), write.Ended.Time
 	s.add(step{layer: tracing.LayerTraffic, name: "route", measured: "route", key: key, start: write.Began.Time, end: at, attributes: attributes{"weights": write.Weights}})
-	s = s.under("route", key)
+	s.under("route", key).shares(sc, key, at, list(traffic.Units, func(unit v1alpha1.UnitCapacity) string {
+		return fmt.Sprintf("%s %d in %d pods", unit.Name, unit.Capacity, unit.ReadyPods)
+	}))
+}
+
+// shares adds what a service's routes give to units and to releases.
+func (s subject) shares(sc *v1alpha1.SchedulingContext, key string, at time.Time, capacity string) {
+	traffic := sc.Status.Traffic
 	if traffic.UnitRevision != 0 {
 		s.add(step{layer: tracing.LayerUnits, name: "share units", key: key, start: at, attributes: attributes{
-			"unit-map": sc.UnitMapName(), "revision": number(traffic.UnitRevision), "shares": unitShares(traffic),
-			"capacity": list(traffic.Units, func(unit v1alpha1.UnitCapacity) string {
-				return fmt.Sprintf("%s %d in %d pods", unit.Name, unit.Capacity, unit.ReadyPods)
-			}),
+			"unit-map": sc.UnitMapName(), "revision": number(traffic.UnitRevision), "shares": unitShares(traffic), "capacity": capacity,
 		}})
 	}
 	for _, split := range traffic.Splits {

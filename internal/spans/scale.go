@@ -97,14 +97,12 @@ func (s subject) serve(key string, pods int32) {
 	if sc == nil || sc.Status.Traffic == nil {
 		return
 	}
-	traffic := sc.Status.Traffic
-	facts := attributes{"ready-pods": number(pods), "unit-shares": unitShares(traffic), "split": list(traffic.Splits, func(split v1alpha1.AppliedSplit) string {
-		return split.Release + " " + percent(split.Permille)
-	})}
-	if !traffic.UsesSubsets {
+	facts := attributes{"ready-pods": number(pods)}
+	if !sc.Status.Traffic.UsesSubsets {
 		facts["weights"] = "even"
 	}
 	s.add(step{layer: tracing.LayerTraffic, name: "serve", key: key, start: s.Now, attributes: facts})
+	s.under("serve", key).shares(sc, key, s.Now, "") // Routing may not have counted the last pods yet.
 }
 
 // Autoscaler joins an autoscaler's change to the trace that it began. The two events come in either order.

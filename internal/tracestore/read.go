@@ -139,5 +139,5 @@ func (s *Store) summarize(summary *tracing.Summary, visible Visible) {
 
 // byLead puts roots first, and then the earliest.
 func byLead(a, b *tracing.Span) int {
-	return cmp.Or(cmp.Compare(len(a.ParentID), len(b.ParentID)), a.Start.Compare(b.Start), cmp.Compare(a.ID, b.ID))
+	return cmp.Or(cmp.Compare(len(a.ParentID), len(b.ParentID)), a.Start.Compare(b.Start), a.End.Compare(b.End), cmp.Compare(a.ID, b.ID))
 }

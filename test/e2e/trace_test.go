@@ -107,19 +107,20 @@ func (s traced) sizeTrace() (id string) {
 
 // scaleOut has an autoscaler add pods during a release, in units.
 func (s traced) scaleOut() {
-	inTwoUnits(s.Env, eastAndNorth, "pay")
+	// Beside a drained unit, calls without a key are weighed by capacity, so one more pod takes a route write.
+	inTwoUnits(s.Env, strings.Replace(eastAndNorth, "failoverTo: north", "failoverTo: north, drainPercent: 10", 1), "pay")
 	s.setContext("uscid: pay-7a2f, constraints: [{key: region, operator: Exists}], traffic: {unitMap: $NS}, release: {" + oneApproval + "}")
 	s.waitTrace(s.specTrace(), "cause change spec SchedulingContext/pay uscid=pay-7a2f .*changed:constraints, release, uscid",
 		"placement resolve", "placement check pods", "traffic check routes", "release check release")
 	name := s.ship("v2")
 	s.waitReason(name, 1, "AwaitingApproval")
 
-	s.autoscale(2, 4, "memory", "16Mi")
-	s.waitPods("v1", 4)
+	s.autoscale(2, 3, "memory", "16Mi")
+	s.waitPods("v1", 3)
 	id := s.sizeTrace()
-	spans := s.waitTrace(id, "cause scale out Deployment/pay uscid=pay-7a2f .*from:2 .*to:4", "cause autoscale HorizontalPodAutoscaler/pay .*metrics:memory",
+	spans := s.waitTrace(id, "cause scale out Deployment/pay uscid=pay-7a2f .*from:2 .*to:3", "cause autoscale HorizontalPodAutoscaler/pay .*metrics:memory",
 		"placement admit Pod/", "placement schedule Pod/.*constraints:region Exists node:"+s.Namespace, "placement register Pod/.*score:100 unit:", "placement ready Pod/",
-		"traffic route Service/pay .*weights:", "units share units .*east 60%; north 40%", "release split .*release:"+name, "traffic serve .*ready-pods:4")
+		"traffic route Service/pay .*weights:", "units share units .*east 54%; north 46%", "release split .*release:"+name, "traffic serve .*ready-pods:3")
 	for _, span := range spans {
 		s.expect(span.Layer != tracing.LayerPlacement && span.Name != "route" || span.End.After(span.Start), "%s took no time", spanLine(span))
 	}
