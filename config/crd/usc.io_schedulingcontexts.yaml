@@ -896,6 +896,8 @@ spec:
         x-kubernetes-validations:
         - message: the name is used as a label value, so it may have at most 63 characters
           rule: self.metadata.name.size() <= 63
+    selectableFields:
+    - jsonPath: .spec.traffic.provider
     served: true
     storage: true
     subresources:

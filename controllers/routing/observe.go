@@ -100,17 +100,7 @@ func (r *Reconciler) observeSpec(ctx context.Context, sc *v1alpha1.SchedulingCon
 func (r *Reconciler) observeReleases(ctx context.Context, sc *v1alpha1.SchedulingContext, seen *observation) (err error) {
 	seen.releases, err = lookup.Releases(ctx, r.Client, sc)
 	slices.SortFunc(seen.releases, func(a, b v1alpha1.GrayRelease) int { return olderFirst(&a, &b) })
-	for i := range seen.releases {
-		release := &seen.releases[i]
-		if release.Status.Split == nil {
-			continue
-		}
-		split := plan.Split{Split: *release.Status.Split, Release: release.Name, UID: string(release.UID), Key: release.Spec.Key, Allow: release.Spec.Allow}
-		if release.Aborted() {
-			split.Mode = v1alpha1.SplitWithdrawn
-		}
-		seen.Splits = append(seen.Splits, split)
-	}
+	seen.Splits = plan.SplitsOf(seen.releases)
 	return err
 }
 
@@ -140,12 +130,8 @@ func (o *observation) checkService(name string, service *corev1.Service) *mesh.C
 		return &mesh.Conflict{Reason: "ServiceManaged", Message: serverless.Objection("Service", service, "spec.traffic")}
 	case standin.Context(service) != "":
 		return unroutable("stands in for a subset of another Service. Name that one")
-	case len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName:
-		return unroutable("selects no pods. Give it a spec.selector")
-	case service.Spec.ClusterIP == corev1.ClusterIPNone:
-		return unroutable("is headless, so its callers pick pods themselves. Name a Service with a cluster IP")
-	case len(o.ports.HTTP) == 0:
-		return unroutable("has no HTTP or gRPC port. If one is, set its appProtocol to http or grpc")
+	case mesh.Unroutable(service) != "":
+		return unroutable(mesh.Unroutable(service))
 	}
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,8 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
-	"github.com/usc-scheduler/usc/internal/capacity"
-	"github.com/usc-scheduler/usc/internal/constraint"
 	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/mesh"
 	"github.com/usc-scheduler/usc/internal/plan"
@@ -122,23 +119,10 @@ func (r *Reconciler) firstOutsider(ctx context.Context, sc *v1alpha1.SchedulingC
 }
 
 func (o *observation) describe(pod *corev1.Pod, nodeLabels map[string]string) plan.Pod {
-	described := plan.Pod{Place: units.Locate(nodeLabels)}
+	described := plan.PodOf(pod, nodeLabels, o.scorer)
 	if o.standIns { // Until USC has labelled it, it is in no unit's Service, and gets only calls that may go anywhere.
 		described.Place = v1alpha1.Location{Region: pod.Labels[v1alpha1.LabelRegion], Zone: pod.Labels[v1alpha1.LabelZone]}
 		o.unlabelled = o.unlabelled || o.scorer != nil && nodeLabels != nil && described.Place != units.Locate(nodeLabels)
-	}
-	described.Version, _ = constraint.BizVersion(pod.Labels)
-	if text, ok := pod.Labels[v1alpha1.LabelCapacityScore]; ok {
-		described.Labelled, _ = capacity.ParseScore(text) // A malformed one matches no subset, like none.
-	}
-	described.Score = cmp.Or(described.Labelled, capacity.DefaultScore)
-	if o.scorer != nil && (nodeLabels != nil || described.Labelled == 0) {
-		described.Score = o.scorer.Score(pod.Annotations, nodeLabels)
-	}
-	for _, key := range []string{appsv1.ControllerRevisionHashLabelKey, plan.RevisionKey} {
-		if value := pod.Labels[key]; value != "" {
-			described.Revision = plan.Label{Key: key, Value: value}
-		}
 	}
 	return described
 }

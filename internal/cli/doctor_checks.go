@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -35,7 +34,7 @@ const (
 var providerAPIs = []struct {
 	provider v1alpha1.Provider
 	api      string
-}{{v1alpha1.ProviderIstio, "networking.istio.io/v1beta1"}, {"GatewayAPI", "gateway.networking.k8s.io/v1"}, {"SMI", "split.smi-spec.io/v1alpha4"}}
+}{{v1alpha1.ProviderIstio, "networking.istio.io/v1beta1"}, {v1alpha1.ProviderGatewayAPI, "gateway.networking.k8s.io/v1"}, {v1alpha1.ProviderSMI, "split.smi-spec.io/v1alpha4"}}
 
 // served returns the resources of a group and version, or none if the cluster lacks it.
 func (a *app) served(ctx context.Context, groupVersion string) ([]metav1.APIResource, error) {
@@ -205,16 +204,12 @@ func (in *installation) mesh(ctx context.Context) checkup {
 	if err != nil {
 		return unreadable("the API's groups", err)
 	}
-	var contexts v1alpha1.SchedulingContextList
-	if len(providers) < len(providerAPIs) && in.client.List(ctx, &contexts) != nil {
-		_ = in.client.List(ctx, &contexts, in.scope()) // Without any, no context is known to need a mesh.
-	}
-	for _, sc := range contexts.Items {
-		if sc.Spec.Traffic == nil {
+	for _, p := range providerAPIs {
+		if slices.Contains(providers, p.provider) {
 			continue
 		}
-		if needed := cmp.Or(sc.Spec.Traffic.Provider, v1alpha1.ProviderIstio); !slices.Contains(providers, needed) {
-			return result(broken, "%s/%s routes through %s, whose API the cluster lacks", sc.Namespace, sc.Name, needed).
+		if sc := in.routedThrough(ctx, p.provider); sc != nil {
+			return result(broken, "%s/%s routes through %s, whose API the cluster lacks", sc.Namespace, sc.Name, p.provider).
 				fix("Install it, or change spec.traffic", explain.Kubectl(sc.Namespace, "edit", "usc", sc.Name))
 		}
 	}
@@ -226,6 +221,24 @@ func (in *installation) mesh(ctx context.Context) checkup {
 		names = append(names, string(provider))
 	}
 	return result(healthy, "the cluster serves the API of %s", strings.Join(names, ", "))
+}
+
+// routedThrough returns a context that the user can see and that needs a provider, or nil.
+func (in *installation) routedThrough(ctx context.Context, provider v1alpha1.Provider) *v1alpha1.SchedulingContext {
+	named := client.MatchingFields{}
+	if provider != v1alpha1.ProviderIstio { // The default needn't be named.
+		named["spec.traffic.provider"] = string(provider)
+	}
+	var contexts v1alpha1.SchedulingContextList
+	if apierrors.IsForbidden(in.client.List(ctx, &contexts, named)) {
+		_ = in.client.List(ctx, &contexts, named, in.scope()) // The check of rights reports this.
+	}
+	for i, sc := range contexts.Items {
+		if sc.Spec.Traffic != nil && sc.Provider() == provider {
+			return &contexts.Items[i]
+		}
+	}
+	return nil
 }
 
 func (in *installation) versions(context.Context) checkup {

@@ -19,7 +19,10 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/constraint"
+	"github.com/usc-scheduler/usc/internal/mesh"
+	"github.com/usc-scheduler/usc/internal/mesh/standin"
 	"github.com/usc-scheduler/usc/internal/rollout"
+	"github.com/usc-scheduler/usc/internal/serverless"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -65,6 +68,10 @@ func (a *app) init(ctx context.Context, args []string) error {
 	}
 	if joined := rollout.ContextOf(s.deployment); named(s.contexts.Items, joined) != nil {
 		return fmt.Errorf("deployment %q has joined SchedulingContext %q already\nSee it: %s", t.name, joined, a.kubectl("usc", "status", joined))
+	}
+
+	if platform := serverless.Platform(s.deployment); platform != "" {
+		return fmt.Errorf("%s manages deployment %q, and would undo an edit; put the label %s on the pods through its own object", platform, t.name, v1alpha1.LabelContext)
 	}
 
 	existing := s.draft()
@@ -130,10 +137,10 @@ func (s *starter) chooseService() *corev1.Service {
 	var routable []corev1.Service
 	var notes []string
 	for _, service := range s.services.Items {
-		if !selects(&service, s.deployment) {
+		if !selects(&service, s.deployment) || standin.Context(&service) != "" {
 			continue
 		}
-		if why := unroutable(&service); why != "" {
+		if why := mesh.Unroutable(&service); why != "" {
 			notes = append(notes, fmt.Sprintf("Service %s %s.", service.Name, why))
 		} else {
 			routable = append(routable, service)
@@ -147,13 +154,6 @@ func (s *starter) chooseService() *corev1.Service {
 		s.notes = []string{"Other Services select these pods too. Calls through them aren't routed, and reach a release's candidate at once."}
 	}
 	return cmp.Or(named(routable, s.deployment.Name), &routable[0])
-}
-
-func unroutable(service *corev1.Service) string {
-	if service.Spec.ClusterIP == corev1.ClusterIPNone {
-		return "is headless"
-	}
-	return ""
 }
 
 func (s *starter) manifest() *v1alpha1.SchedulingContext {

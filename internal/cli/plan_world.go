@@ -60,16 +60,23 @@ func (a *app) effects(ctx context.Context, objects []*planned) ([]preview.Effect
 	return w.Effects(touched, changed), nil
 }
 
-// readContexts reads all contexts if a cluster-scoped object changes, and else those of the changed objects' namespaces.
+// readContexts reads the contexts that the changed objects can touch: all for a cluster-scoped one,
+// its namespace's for a Service, and else only its own.
 func (a *app) readContexts(ctx context.Context, w *preview.World, objects []*planned) error {
-	namespaces := map[string]bool{}
+	namespaces, single := map[string]bool{}, map[client.ObjectKey]bool{}
 	for _, p := range objects {
-		if p.after != nil {
+		switch after := p.after.(type) {
+		case nil:
+		case *v1alpha1.SchedulingContext:
+			single[client.ObjectKeyFromObject(after)] = true
+		case *appsv1.Deployment:
+			single[client.ObjectKey{Namespace: p.Namespace, Name: rollout.ContextOf(after)}] = true
+		default:
 			namespaces[p.Namespace] = true
 		}
 	}
-	var list v1alpha1.SchedulingContextList
 	if namespaces[""] {
+		var list v1alpha1.SchedulingContextList
 		if err := a.client.List(ctx, &list); !apierrors.IsForbidden(err) {
 			w.Contexts = list.Items
 			return err
@@ -78,14 +85,24 @@ func (a *app) readContexts(ctx context.Context, w *preview.World, objects []*pla
 		delete(namespaces, "")
 		namespaces[a.namespace] = true
 	}
-	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		var list v1alpha1.SchedulingContextList
-		if err := a.client.List(ctx, &list, client.InNamespace(namespace)); err != nil {
-			return err
+	var queries []source
+	for namespace := range namespaces {
+		queries = append(queries, source{contextKind, []client.ListOption{client.InNamespace(namespace)}})
+	}
+	for key := range single {
+		if key.Name != "" && !namespaces[key.Namespace] {
+			queries = append(queries, byName(contextKind, key.Namespace, key.Name))
 		}
+	}
+	lists, reads := make([]v1alpha1.SchedulingContextList, len(queries)), make([]func() error, len(queries))
+	for i, query := range queries {
+		reads[i] = func() error { return a.client.List(ctx, &lists[i], query.options...) }
+	}
+	err := together(reads...)
+	for _, list := range lists {
 		w.Contexts = append(w.Contexts, list.Items...)
 	}
-	return nil
+	return err
 }
 
 // readAround reads what the touched contexts name and own. It returns those whose profile and map the user may see.

@@ -165,5 +165,5 @@ func (f Facts) routeFixes(reason string) []Fix {
 	case "WriteRefused":
 		return []Fix{doctor("Check the installation")}
 	}
-	return nil
+	return []Fix{{Text: "Change what the message names; USC then goes on by itself"}}
 }

@@ -97,7 +97,7 @@ func (s stated) patch(wanted *v1alpha1.Constraint) string {
 		operations = append(operations, Operation{Op: "remove", Path: path})
 	case len(s.Values) > 0 && len(wanted.Values) > len(s.Values) && wanted.Operator == s.Operator:
 		for _, added := range wanted.Values[len(s.Values):] {
-			operations = append(operations, Op("add", path + "/values/-", added))
+			operations = append(operations, Op("add", path+"/values/-", added))
 		}
 	default:
 		operations = append(operations, Op("replace", path, wanted))

@@ -41,3 +41,16 @@ func PortsOf(service *corev1.Service) (ports Ports) {
 	}
 	return ports
 }
+
+// Unroutable says why no plan can steer a Service's calls, or returns "".
+func Unroutable(service *corev1.Service) string {
+	switch {
+	case len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName:
+		return "selects no pods. Give it a spec.selector"
+	case service.Spec.ClusterIP == corev1.ClusterIPNone:
+		return "is headless, so its callers pick pods themselves. Name a Service with a cluster IP"
+	case len(PortsOf(service).HTTP) == 0:
+		return "has no HTTP or gRPC port. If one is, set its appProtocol to http or grpc"
+	}
+	return ""
+}

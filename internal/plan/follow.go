@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 )
 
@@ -36,12 +38,18 @@ func (p *Plan) Chances(route Route, pods []Pod) []float64 {
 	for _, destination := range route.Destinations {
 		total += float64(destination.Weight)
 	}
+	alike := map[selector][]int{}
+	for i, pod := range pods {
+		if own := (selector{pod.Place, pod.Revision, pod.Labelled}); pod.Ready {
+			alike[own] = append(alike[own], i)
+		}
+	}
 	for _, destination := range route.Destinations {
 		var members []int
-		subset := p.selection(destination.Subset)
-		for i, pod := range pods {
-			if pod.Ready && pod.has(subset) {
-				members = append(members, i)
+		subset := labels.SelectorFromValidatedSet(p.selection(destination.Subset))
+		for own, indexes := range alike {
+			if subset.Matches(labels.Set(own.labels())) {
+				members = append(members, indexes...)
 			}
 		}
 		for _, i := range members {
@@ -57,16 +65,6 @@ func (p *Plan) selection(subset string) map[string]string {
 		return p.Subsets[i].Labels
 	}
 	return nil
-}
-
-func (pod Pod) has(labels map[string]string) bool {
-	own := selector{pod.Place, pod.Revision, pod.Labelled}.labels()
-	for key, value := range labels {
-		if own[key] != value {
-			return false
-		}
-	}
-	return true
 }
 
 // Claims reports whether a pod is the split's candidate.

@@ -164,9 +164,9 @@ func (s Service) inForce() (facts plan.Facts, doubt string) {
 		}
 		facts.Splits = append(facts.Splits, split)
 	}
-	if routed := meta.FindStatusCondition(s.Context.Status.Conditions, v1alpha1.ConditionRouted); routed == nil || routed.Status != "True" {
+	if routed := meta.FindStatusCondition(s.Context.Status.Conditions, v1alpha1.ConditionRouted); routed == nil || routed.Status != "True" || routed.Reason == "CapacityIgnored" {
 		if doubt = behind; routed != nil {
-			doubt = "Not every caller gets these routes: " + routed.Message
+			doubt = "Callers may see other shares: " + routed.Message
 		}
 	}
 	return facts, doubt

@@ -32,6 +32,10 @@ func TestWithoutAControllerOnlyWhatOptedInIsHeldUp(t *testing.T) {
 	e.SetTemplate("other", harness.Version("v2"))
 	e.WaitRolledOut("other")
 
+	plugin{e}.run("status pay").gives(0, "Service pay, through Istio")
+	plugin{e}.run("route pay").gives(0, "100%")
+	plugin{e}.run("doctor").gives(2, "✗  Webhooks", "port 9443")
+
 	wantRefusal(t, e.TryCreate(harness.Pod("joining", harness.InContext("pay"))), "pods.usc.io")
 	waitNodeShare(e, calls, "large", 0.6)
 }
