@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 )
@@ -150,6 +151,7 @@ func (p *Page) Screenshot(path string, whole bool) {
 		defer p.Resize(p.width, p.height)
 		p.Resize(p.width, Eval[int](p, "document.documentElement.scrollHeight"))
 	}
+	p.b.must(os.MkdirAll(filepath.Dir(path), 0o755))
 	p.b.must(os.WriteFile(path, p.call("Page.captureScreenshot", `{}`).Data, 0o644))
 }
 
