@@ -76,7 +76,7 @@ func (v *visit) look(name string) {
 	}
 	if outside := browser.Eval[[]string](v.Page, `[...document.querySelectorAll('.top *, main *')].filter(e => {
 		const box = e.getBoundingClientRect(), frame = (e.parentElement.closest('.card') ?? document.body).getBoundingClientRect();
-		return box.width > 0 && (box.right > frame.right + 1 || box.left < frame.left - 1);
+		return box.width > 0 && getComputedStyle(e.parentElement).textOverflow !== 'ellipsis' && (box.right > frame.right + 1 || box.left < frame.left - 1);
 	}).map(e => e.outerHTML.slice(0, 120))`); len(outside) > 0 {
 		v.t.Errorf("%s: these stick out: %q", name, outside)
 	}

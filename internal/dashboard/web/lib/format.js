@@ -25,6 +25,7 @@ export function percent(fraction) {
 }
 
 export function duration(ms) {
+  if (ms > 0 && ms < 0.05) return '<0.1 ms';
   if (ms < 999.5) return `${Number(ms.toFixed(ms < 10 ? 1 : 0))} ms`;
   return ms < 59500 ? `${Number((ms / 1000).toFixed(ms < 10000 ? 2 : 1))} s` : span(ms);
 }

@@ -23,7 +23,7 @@ export default {
       h('.layers', {class: !page.traffic ? 'unrouted' : !page.traffic.unitMap && 'plain'},
         layer(1, 'Placement', page.denied.pods ? count(p.pods, 'pod') : `${number(p.ready)} of ${count(p.pods + p.refused, 'pod')} ready`, condition(p.condition, 'Constraints met'), placement(page, query.nodes === 'all')),
         traffic(page), units(page), releases(page, query.release)),
-      h('.columns.even',
+      h('.columns',
         card('Recent decisions', h('a', {href: href(['traces'], {namespace: page.namespace, name: page.name})}, 'All traces'),
           page.denied.pods || page.denied.grayreleases ? denied('To see traces, you need', page.denied.pods || page.denied.grayreleases) : traceRows(page.traces)),
         page.history && card('Earlier releases', null, history(page.history.slice(0, 10), query.release))),
@@ -44,7 +44,7 @@ function traffic({traffic: t, units: map, denied: lacks}) {
 }
 
 function units({units: map, traffic: t, denied: lacks}) {
-  if (map) return layer(3, 'Units', h('a', {href: href(['units']), 'data-tip': keyOf(map)}, map.name), condition(map.condition, words(map.condition.reason ?? '')), h('.body', buckets(map), unitList(map)));
+  if (map) return layer(3, 'Units', h('a', {href: href(['units']), 'data-tip': keyOf(map)}, map.name), condition(map.condition, words(map.condition.reason ?? '')), h('.body', buckets(map), unitList(map, t.flows?.some(part => part.release) ? 'stable pod' : 'ready pod')));
   if (lacks.unitmaps) return layer(3, 'Units', t.unitMap, null, denied('To see buckets and drains, you need', lacks.unitmaps));
   return layer(3, 'Units', t?.unitMap, null, t?.unitMap ? h('p.unused', 'That UnitMap doesn\'t exist.') : unused('Any pod may serve any user.', 'spec.traffic.unitMap'));
 }

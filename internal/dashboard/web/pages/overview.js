@@ -14,27 +14,22 @@ export default {
   title: (_, data) => data?.attention ? `(${data.attention}) Overview` : 'Overview',
   draw(data, {query}) {
     if (data.contexts === 0) return h('section.card', nothing(data.limited));
-    const findings = (data.findings ?? []).slice(0, query.findings ? Infinity : 5);
     return [
       heading(headline(data), data.limited ? 'In the namespaces where you may list contexts' : 'In all namespaces'),
       stats(data),
-      h('.columns',
-        card('Needs attention', data.attention > 0 && h('span.note', 'Worst first'),
-          findings.length + data.laggingSites > 0 ? h('.rows', findings.map(findingRow), data.laggingSites > 0 && laggingSites(data.laggingSites)) :
-            empty('good', 'Nothing needs you', 'Refused pods, failed constraints, broken routes and releases that wait would show here.'),
-          findings.length < data.findings?.length ? h('a.more', {href: here({findings: 'all'})}, `Show more of the ${number(data.attention)}`) : more(findings.length, data.attention, 'are in the list of contexts')),
+      h('.with-side',
+        h('.stack', attention(data, query.findings), contexts(data, query)),
         h('.stack',
-          data.running && card('Releases under way', h('span.note', number(data.releasing)), h('.rows', data.running.slice(0, 3).map(running)), more(3, data.releasing, 'are under way')),
-          card('Recent decisions', h('a', {href: href(['traces'])}, 'All traces'), traceRows(data.traces.slice(0, data.running ? 3 : 5))))),
-      contexts(data, query),
+          data.running && card('Releases under way', h('span.note', number(data.releasing)), h('.rows', data.running.map(running)), more(data.running.length, data.releasing, 'are under way')),
+          card('Recent decisions', h('a', {href: href(['traces'])}, 'All traces'), traceRows(data.traces)))),
     ];
   },
 };
 
-function headline({health, contexts: all, attention}) {
+function headline({health, contexts: all, attention: findings}) {
   const troubled = health.failing + health.warning;
   if (troubled > 0) return `${number(troubled)} of ${count(all, 'context')} ${troubled === 1 ? 'needs' : 'need'} attention`;
-  return attention > 0 ? 'Units need attention' : all === 1 ? 'The context is healthy' : `All ${number(all)} contexts are healthy`;
+  return findings > 0 ? 'Units need attention' : all === 1 ? 'The context is healthy' : `All ${number(all)} contexts are healthy`;
 }
 
 function stats({health, contexts: all, pods, refused, failing, unplaced}) {
@@ -42,9 +37,17 @@ function stats({health, contexts: all, pods, refused, failing, unplaced}) {
   return h('section.card.stats',
     stat('Healthy contexts', [number(health.healthy), h('small', ` of ${number(all)}`)],
       bar([[health.healthy, 'var(--good-fill)', `${health.healthy} healthy`], [health.warning, 'var(--warn-fill)', `${health.warning} with a warning`], [health.failing, 'var(--bad-fill)', `${health.failing} failing`]])),
-    stat('Match rate', wanted ? percent(1 - failing / wanted) : '–', failing ? `${number(failing)} of ${count(wanted, 'pod')} fail a constraint` : `of ${count(wanted, 'pod')}`),
+    stat('Match rate', wanted ? percent(1 - failing / wanted) : '–', failing ? `${number(failing)} of ${count(wanted, 'pod')} failing a constraint` : `of ${count(wanted, 'pod')}`),
     stat('Refused', number(refused), 'pods that admission turns away', refused > 0 && 'bad'),
     stat('Waiting', number(unplaced), 'pods without a node', unplaced > 0 && 'warn'));
+}
+
+function attention({findings = [], attention: all, laggingSites: sites}, showAll) {
+  if (all + sites === 0) return h('section.card', empty('good', 'Nothing needs you', 'Refused pods, failed constraints, broken routes and releases that wait would show here.'));
+  const shown = findings.slice(0, showAll ? Infinity : 5);
+  return card('Needs attention', h('span.note', 'Worst first'),
+    h('.rows', shown.map(findingRow), sites > 0 && laggingSites(sites)),
+    shown.length < findings.length ? h('a.more', {href: here({findings: 'all'})}, `Show more of the ${number(all)}`) : more(shown.length, all, 'are in the list of contexts'));
 }
 
 const laggingSites = n => h('a.finding-row', {href: href(['sites']), 'data-item': ''},

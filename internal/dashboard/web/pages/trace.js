@@ -6,6 +6,13 @@ import {badge, heading, icon, stat, swatch, when} from '../parts/bits.js';
 const layers = ['placement', 'traffic', 'units', 'release'];
 const rowsShown = 400;
 
+// The attributes that say what a step decided stand beside its bar.
+const telling = ['node', 'unit', 'score', 'shares', 'unit-shares', 'weights', 'candidate', 'verdict', 'reason', 'changed', 'buckets', 'units', 'from', 'to', 'weight'];
+function gist({attributes = {}}) {
+  const names = telling.filter(name => attributes[name]);
+  return (names.length > 0 ? names : ['constraints'].filter(name => attributes[name])).map(name => `${name} ${attributes[name]}`).join(' · ');
+}
+
 export default {
   tab: 'traces',
   api: ({args: [id]}) => ['trace', {id}],
@@ -28,12 +35,13 @@ export default {
 
 // tree orders spans depth first.
 function tree(spans) {
-  const children = Map.groupBy(spans, span => span.parentId ?? ''), rows = [], seen = new Set();
-  function add(span, depth) {
+  const inOrder = spans.toSorted((a, b) => time(a.start) - time(b.start) || time(a.end) - time(b.end));
+  const children = Map.groupBy(inOrder, span => span.parentId ?? ''), rows = [], seen = new Set();
+  function add(span, depth, parent) {
     if (seen.has(span)) return;
     seen.add(span);
-    rows.push({span, depth, from: time(span.start), to: time(span.end)});
-    children.get(span.id)?.forEach(child => add(child, depth + 1));
+    rows.push({span, depth, object: span.object !== parent?.object && span.object, from: time(span.start), to: time(span.end)});
+    children.get(span.id)?.forEach(child => add(child, depth + 1, span));
   }
   [...children.get('') ?? [], ...spans].forEach(span => add(span, 0));
   return rows;
@@ -47,7 +55,7 @@ function layerTime(layer, rows) {
     until = Math.max(until, to);
     return added;
   });
-  return stat([swatch(`var(--${layer})`), layer[0].toUpperCase() + layer.slice(1)], rows.length > 0 ? duration(busy) : h('small', 'Not involved'), rows.length > 0 && count(rows.length, 'span'));
+  return stat([swatch(`var(--${layer})`), layer[0].toUpperCase() + layer.slice(1)], busy > 0 ? duration(busy) : h('small', rows.length > 0 ? 'At once' : 'Not involved'), rows.length > 0 && count(rows.length, 'span'));
 }
 
 function waterfall(rows, start, length, opened) {
@@ -55,15 +63,21 @@ function waterfall(rows, start, length, opened) {
   const ticks = Array.from({length: Math.ceil(0.9 * length / step)}, (_, i) => i * step);
   return h('.waterfall', {style: {'--tick': `${100 * step / length}%`}},
     h('.span.ruler', h('.label', 'Step'), h('.track', ticks.map(at => h('span', {style: {left: css(at / length)}}, at ? duration(at) : '0'))), h('.label.took', 'Took')),
-    rows.map(({span, depth, from, to}) => h('', {class: span.id === opened && 'opened'},
-      h('button.span', {'data-item': '', 'aria-expanded': String(span.id === opened), onclick: () => location.replace(here({span: span.id === opened ? null : span.id}))},
-        h('.what', {style: {'--depth': Math.min(depth, 5)}}, span.refusal ? icon('bad') : swatch(`var(--${span.layer})`), h('b', span.name), h('span.muted', span.object)),
-        h('.track', h('i', {class: span.attributes?.folded && 'folded', style: {
-          left: css((from - start) / length), width: css((to - from) / length), background: span.refusal ? 'var(--bad-fill)' : `var(--${span.layer})`,
-        }})),
-        h('.took', to > from ? duration(to - from) : '–')),
-      span.refusal && h('p.refusal', {style: {'--depth': Math.min(depth, 5)}}, span.refusal),
-      span.id === opened && details(span, from - start))));
+    rows.map(row => spanRow(row, start, length, row.span.id === opened)));
+}
+
+function spanRow({span, depth, object, from, to}, start, length, opened) {
+  const before = (from - start) / length, after = 1 - (to - start) / length, color = span.refusal ? 'var(--bad-fill)' : `var(--${span.layer})`;
+  const beside = after >= before || after > 0.4 ? {left: css(1 - after), right: 0} : {left: 0, right: css(1 - before), 'text-align': 'right'};
+  return h('', {class: opened && 'opened', style: {'--depth': Math.min(depth, 5)}},
+    h('button.span', {'data-item': '', 'aria-expanded': String(opened), onclick: () => location.replace(here({span: opened ? null : span.id}))},
+      h('.what', span.refusal ? icon('bad') : swatch(color), h('b', span.name), h('span.muted', object)),
+      h('.track',
+        h('i', {class: to === from ? 'instant' : span.attributes?.folded && 'folded', style: {left: css(before), width: to > from ? css(1 - before - after) : null, background: color}}),
+        Math.max(before, after) > 0.1 && h('.gist', {style: beside}, h('span', gist(span)))),
+      h('.took', to > from && duration(to - from))),
+    span.refusal && h('p.refusal', span.refusal),
+    opened && details(span, from - start));
 }
 
 function details(span, offset) {

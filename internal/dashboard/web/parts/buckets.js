@@ -18,12 +18,12 @@ export function buckets({owners, units, moved = [], fenced = []}) {
 }
 
 // unitList sets each unit's share of traffic beside its share of ready capacity.
-export function unitList({units}) {
+export function unitList({units}, noun = 'ready pod') {
   const capacity = sum(units, unit => unit.capacity) || 1;
   return h('ul.units', units.map((unit, i) => h('li',
     h('.title', swatch(unitColor(i)), h('b', unit.name), h('span.muted', [unit.region, unit.zone].filter(Boolean).join(' / ')), state(unit)),
     h('.note', [unit.buckets && `buckets ${unit.buckets.join(', ')}`, unit.keys && count(unit.keys, 'listed key'), unit.default && 'default',
-      count(unit.readyPods, 'ready pod')].filter(Boolean).join(' · ')),
+      count(unit.readyPods, noun)].filter(Boolean).join(' · ')),
     h('.gauges',
       h('span.note', 'Traffic'), meter(unit.permille / 1000, unitColor(i)), h('span', permille(unit.permille)),
       h('span.note', 'Capacity'), meter(unit.capacity / capacity, 'var(--faint)'), h('span', {'data-tip': `Ready capacity ${number(unit.capacity)}`}, percent(unit.capacity / capacity))))));
