@@ -73,6 +73,7 @@ func (r *Reconciler) observe(ctx context.Context, sc *v1alpha1.SchedulingContext
 	}
 
 	seen.standIns, seen.Empty = sides.useStandIns(), sides.empty(w)
+	seen.foreseeReleases()
 	outsider, err := r.observePods(ctx, sc, service, seen)
 	if seen.Hold = sides.judge(seen.needs(sc), w); outsider != nil {
 		seen.Hold = max(seen.Hold, outsider.Hold)
@@ -160,22 +161,6 @@ func (o *observation) needs(sc *v1alpha1.SchedulingContext) mesh.Needs {
 		needs.Methods = needs.Methods || split.MirrorPermille > 0
 	}
 	return needs
-}
-
-// foreseenLimit says what a release that has yet to end would exceed at its largest step. Found only
-// at that step, the limit would suspend the release, and so let it start again, without end.
-func (o *observation) foreseenLimit(fits func(*plan.Plan) *plan.Limit) *plan.Limit {
-	for i := range o.releases {
-		release := &o.releases[i]
-		if phase := release.Status.Phase; !o.standIns || phase != "" && phase != v1alpha1.PhaseProgressing && phase != v1alpha1.PhasePaused {
-			continue
-		}
-		if limit := fits(new(plan.Foresee(o.Units, &release.Spec.ReleasePlan, o.StableRevisions()))); limit != nil {
-			limit.Message += " for GrayRelease " + release.Name
-			return limit
-		}
-	}
-	return nil
 }
 
 // cause returns the trace of the decision behind a write.

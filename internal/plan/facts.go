@@ -18,6 +18,8 @@ type Facts struct {
 	Units   *units.Table
 	// Releasing is true if a release can be foreseen.
 	Releasing bool
+	// Upcoming are the pod-template-hashes of candidates that may have no split yet.
+	Upcoming []string
 	// Splits are the releases whose candidates must be told apart, oldest first.
 	Splits []Split
 	Hold   Hold

@@ -98,6 +98,9 @@ func (b *builder) foresee() {
 			revisions[Label{RevisionKey, split.Revision}] = true
 		}
 	}
+	for _, hash := range b.Upcoming {
+		revisions[Label{RevisionKey, hash}] = true
+	}
 	if b.Releasing || len(b.Splits) > 0 {
 		for _, pod := range b.Pods {
 			revisions[pod.Revision] = true

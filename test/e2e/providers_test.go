@@ -148,8 +148,33 @@ func TestStandInsFollowTheTeamsServiceAndPolicy(t *testing.T) {
 	e.Eventually("the stand-ins have the narrower selector", func() error {
 		return harness.Equal(e.Kubectl("get", "services", "-l", "usc.io/stand-in-for", "-o", "jsonpath={.items[*].spec.selector.workload}"), "small")
 	})
+
+	e.Create(harness.Service("next"))
+	e.Kubectl("patch", "usc", "pay", "--type=merge", "-p", `{"spec": {"traffic": {"service": "next"}}}`)
+	e.Eventually("the next Service has its own stand-in, not the old one", func() error {
+		return harness.Equal(e.Kubectl("get", "services", "-l", "usc.io/stand-in-for", "-o", "jsonpath={.items[*].spec.selector.app}{.items[*].spec.selector.workload}"), "next")
+	})
 	e.Kubectl("delete", "usc", "pay")
 	waitNoRoutingObjects(e)
+}
+
+func TestAQuotaOnServicesKeepsAReleaseWaitingAndSaysWhy(t *testing.T) {
+	s := startReleased(through(parallel(t), v1alpha1.ProviderGatewayAPI), 2, oneApproval)
+	s.Eventually("the stable revision has its stand-in", func() error {
+		return harness.Equal(len(strings.Fields(s.Kubectl("get", "services", "-o", "name"))), 3)
+	})
+	s.Kubectl("create", "quota", "few", "--hard=services=3")
+	s.Kubectl("wait", "quota/few", "--for=jsonpath={.status.used.services}=3", "--timeout="+harness.Timeout.String())
+	name := s.ship("v2")
+	wantIn(s.Env, waitRouted(s.Env, "pay", metav1.ConditionFalse, "WriteRefused"), "exceeded quota")
+	serial := s.waitStatus(name, "waits", func(status v1alpha1.GrayReleaseStatus) bool {
+		return status.Reason == "NotRouted" && status.Split == nil
+	}).Status.Serial
+	s.Consistently("it doesn't start over", 3*time.Second, func() error { return harness.Equal(s.release(name).Status.Serial, serial) })
+
+	s.Kubectl("delete", "quota", "few")
+	s.waitParked(name, 1)
+	s.finish()
 }
 
 func TestAnothersRouteIsNamedAndNeverHidden(t *testing.T) {
