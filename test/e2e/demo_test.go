@@ -21,5 +21,7 @@ func TestDemoStoryPlaysThroughAllFourLayers(t *testing.T) {
 	})
 	e := harness.NewNamed(t, shared, demo.Namespace)
 	e.Annotate(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: demo.Namespace}}, harness.NodeSelectorAnnotation, demo.NodeSelector)
+	_, err := demo.ServeDashboard(t.Context(), e.Config)
+	e.Must(err)
 	demo.Play(e, t.Output())
 }
