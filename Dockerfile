@@ -8,7 +8,7 @@ ENV CGO_ENABLED=0 GOWORK=off GOOS=$TARGETOS GOARCH=$TARGETARCH
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    go build -trimpath -ldflags='-s -w' -o /out/ ./cmd/usc-controller ./cmd/usc-topology && \
+    go build -trimpath -ldflags='-s -w' -o /out/ ./cmd/usc-controller ./cmd/usc-topology ./cmd/usc-slim && \
     go -C cmd/usc-scheduler build -trimpath -ldflags='-s -w' -o /out/ .
 
 FROM ${BASE_IMAGE}

@@ -9,7 +9,7 @@ PARALLEL ?= 8
 
 MODULES := . cmd/usc-scheduler test
 PROGRAMS := $(patsubst %/main.go,./%,$(wildcard cmd/*/main.go test/cmd/*/main.go))
-GENERATED := api config/crd config/rbac charts/usc/generated
+GENERATED := api internal/edge/wire config/crd config/rbac charts/usc/generated
 GO_TEST := go test -vet=off # lint runs vet
 
 .NOTPARALLEL: # Go already uses every core, and checks must not race with generate.
@@ -24,7 +24,8 @@ build: ## Build USC's programs and the sandbox into bin/
 	@hack/go-build "USC" -ldflags '-s -w' -o bin/ $(PROGRAMS)
 	@ln -sf kubectl-usc bin/kubectl_complete-usc
 
-generate: $(CONTROLLER_GEN) ## Regenerate deep copies, CRDs, RBAC, the chart's copies of them, and Grafana dashboards
+generate: $(CONTROLLER_GEN) ## Regenerate deep copies, protobuf code, CRDs, RBAC, the chart's copies of them, and Grafana dashboards
+	go run ./test/protogen internal/edge/wire/feed.proto
 	rm -rf config/crd charts/usc/generated/crd
 	$(TOOLS)/controller-gen object crd paths=./api/... output:crd:dir=config/crd
 	$(TOOLS)/controller-gen rbac:roleName=usc-controller output:rbac:dir=config/rbac \

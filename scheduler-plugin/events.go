@@ -23,7 +23,7 @@ func (p *Plugin) nodeJoinedPool(pod *corev1.Pod, before, after *corev1.Node) boo
 	if resolved == nil {
 		return err == nil
 	}
-	return refusal(resolved, after) == nil && (before == nil || refusal(resolved, before) != nil)
+	return resolved.Refusal(after.Labels) == nil && (before == nil || resolved.Refusal(before.Labels) != nil)
 }
 
 func changedContext(_, before, after *corev1.Pod) bool {

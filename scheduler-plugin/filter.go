@@ -2,17 +2,14 @@ package schedulerplugin
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/usc-scheduler/usc/internal/constraint"
 	"github.com/usc-scheduler/usc/internal/resolve"
 	"github.com/usc-scheduler/usc/internal/tracing"
-	"github.com/usc-scheduler/usc/internal/units"
 )
 
 // cycle is what PreFilter decided. It never changes once written.
@@ -89,7 +86,7 @@ func (p *Plugin) Filter(_ context.Context, state fwk.CycleState, pod *corev1.Pod
 	if c == nil {
 		return nil
 	}
-	if why := refusal(c.context, node); why != nil {
+	if why := c.context.Refusal(node.Labels); why != nil {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, why.String())
 	}
 	if c.shortlist != nil && !c.shortlist.Has(node.Name) && node.Name != pod.Status.NominatedNodeName {
@@ -116,38 +113,4 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *core
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, message, "trying other nodes")
 	}
 	return nil, fwk.NewStatus(fwk.Unschedulable, message)
-}
-
-// refused says why a node is outside a context's pool: it fails a rule, is in a drained unit, or else is in none.
-type refused struct {
-	rule    *constraint.Rule
-	drained string
-}
-
-// refusal returns nil for a node in the context's pool.
-func refusal(context *resolve.Resolved, node *corev1.Node) *refused {
-	if rule := context.Constraints.Required.FirstFailed(node.Labels); rule != nil {
-		return &refused{rule: rule}
-	}
-	if context.Units == nil {
-		return nil
-	}
-	switch unit := context.Units.OfNode(node.Labels); {
-	case unit == units.None:
-		return &refused{}
-	case context.Units.Units[unit].Share == 0:
-		return &refused{drained: context.Units.Units[unit].Name}
-	}
-	return nil
-}
-
-// String follows a count of nodes in the pod's condition.
-func (r *refused) String() string {
-	switch {
-	case r.rule != nil:
-		return "node(s) failed the constraint (" + r.rule.String() + ")"
-	case r.drained != "":
-		return fmt.Sprintf("node(s) were in the drained unit %s", r.drained)
-	}
-	return "node(s) were in no unit of the UnitMap"
 }

@@ -7,8 +7,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// MaxOfflineDecisions is how many decisions an EdgeSite's status lists.
-const MaxOfflineDecisions = 50
+// How many decisions and credentials an EdgeSite's status lists.
+const (
+	MaxOfflineDecisions = 50
+	MaxSiteCredentials  = 4
+)
 
 // EdgeSite is a cluster that runs usc-slim, and says which contexts it gets. Deleting it revokes
 // the site's credentials.

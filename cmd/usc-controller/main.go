@@ -61,6 +61,9 @@ func run(ctx context.Context, opts *options) error {
 	if err := addDashboard(ctx, mgr, traces, opts); err != nil {
 		return fmt.Errorf("setting up the dashboard: %w", err)
 	}
+	if err := addEdge(mgr, opts); err != nil {
+		return fmt.Errorf("setting up the edge feed: %w", err)
+	}
 	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
 		return err
 	}

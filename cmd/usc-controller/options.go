@@ -11,6 +11,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
+	"github.com/usc-scheduler/usc/controllers/edge"
 	"github.com/usc-scheduler/usc/internal/constraint"
 	"github.com/usc-scheduler/usc/internal/profiling"
 )
@@ -33,6 +34,8 @@ type options struct {
 	clusterDomain     string
 
 	drainDelay time.Duration
+
+	edge edge.Config
 
 	otlpEndpoint string
 
@@ -65,6 +68,7 @@ func parseOptions(flags *pflag.FlagSet) *options {
 	flags.StringVar(&o.notifyURLFile, "notify-url-file", "", "A file that holds the URL of the webhook that hears of releases.")
 	flags.StringVar(&o.notifyFormat, "notify-format", "json", "The format of its notifications: json or slack.")
 	flags.StringVar(&o.otlpEndpoint, "otlp-endpoint", "", "The collector that gets traces over OTLP/gRPC, as http://HOST:PORT or https://HOST:PORT.")
+	edgeFlags(flags, &o.edge)
 	o.pprofAddress = profiling.Flag(flags)
 
 	var logging zap.Options

@@ -72,6 +72,7 @@ func (c *Collector) Start(ctx context.Context) error {
 		follow(ctx, c, c.cache, &v1alpha1.SchedulingContext{}, (*spans.Change).Context),
 		follow(ctx, c, c.cache, &v1alpha1.GrayRelease{}, (*spans.Change).Release),
 		follow(ctx, c, c.cache, &v1alpha1.UnitMap{}, (*spans.Change).UnitMap),
+		follow(ctx, c, c.cache, &v1alpha1.EdgeSite{}, (*spans.Change).EdgeSite),
 		follow(ctx, c, c.cache, &autoscalingv2.HorizontalPodAutoscaler{}, (*spans.Change).Autoscaler),
 		follow(ctx, c, c.cache, &appsv1.ReplicaSet{}, (*spans.Change).ReplicaSet),
 		follow(ctx, c, c.cache, &corev1.Pod{}, (*spans.Change).Pod),

@@ -102,7 +102,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	group("See", a.explainCommand(), a.statusCommand(), a.routeCommand(), a.historyCommand(), a.traceCommand(), a.dashboardCommand())
 	group("Steer", append(a.steerCommands(), a.drainCommand(), a.undrainCommand())...)
-	group("Set up", a.initCommand(), a.planCommand(), a.doctorCommand())
+	group("Set up", a.initCommand(), a.planCommand(), a.doctorCommand(), a.edgeCommand())
 	return root
 }
 

@@ -34,6 +34,10 @@ spec:
             - --dashboard-bind-address=:8443
             - --gpu-resource={{ .Values.scheduler.gpuResource }}
             {{- end }}
+            {{- if .Values.edge.enabled }}
+            - --edge-bind-address=:9444
+            - --edge-replica=$(POD_NAME)
+            {{- end }}
             - --zap-log-level={{ .Values.controller.logLevel }}
             - --scheduler-name={{ .Values.scheduler.name }}
             {{- range $key, $label := .Values.labelAliases }}
@@ -59,6 +63,9 @@ spec:
             - {{ printf "--otlp-endpoint=%s" . | quote }}
             {{- end }}
           env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
             {{- with .Values.tracing.headersSecretName }}
             - name: OTEL_EXPORTER_OTLP_HEADERS
               valueFrom:
@@ -73,6 +80,9 @@ spec:
             - {name: health, containerPort: 8081}
             - {name: webhook, containerPort: 9443}
             - {name: dashboard, containerPort: 8443}
+            {{- if .Values.edge.enabled }}
+            - {name: edge, containerPort: 9444}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: health}
             initialDelaySeconds: 10

@@ -76,12 +76,6 @@ rules:
   - list
   - watch
 - apiGroups:
-  - authentication.k8s.io
-  resources:
-  - tokenreviews
-  verbs:
-  - create
-- apiGroups:
   - authorization.k8s.io
   resources:
   - subjectaccessreviews
@@ -180,8 +174,16 @@ rules:
   resources:
   - edgesites
   verbs:
+  - get
   - list
   - watch
+- apiGroups:
+  - usc.io
+  resources:
+  - edgesites/status
+  - unitmaps/status
+  verbs:
+  - update
 - apiGroups:
   - usc.io
   resources:
@@ -210,9 +212,3 @@ rules:
   - list
   - patch
   - watch
-- apiGroups:
-  - usc.io
-  resources:
-  - unitmaps/status
-  verbs:
-  - update

@@ -1,0 +1,48 @@
+# kube-scheduler picks an extender's pods by a resource, and not by a label. These policies run in the
+# site's API server, and need no webhook.
+#
+# No pod of a context gets past usc-slim. This needs Kubernetes 1.30.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: usc-slim}
+spec:
+  matchConstraints:
+    objectSelector:
+      matchExpressions: [{key: usc.io/context, operator: Exists}]
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  validations:
+    - expression: object.spec.containers.exists(c, has(c.resources.limits) && 'usc.io/context' in c.resources.limits)
+      message: "spec.containers: at this site, a pod with the label usc.io/context needs the resource limit usc.io/context: 1"
+    - expression: "!has(object.spec.nodeName)"
+      message: "spec.nodeName: only the scheduler can check a context's rules; select the node with nodeSelector instead"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: usc-slim}
+spec: {policyName: usc-slim, validationActions: [Deny]}
+---
+# The label is enough. This needs Kubernetes 1.36; before that, write the limit in the pod template.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata: {name: usc-slim}
+spec:
+  matchConstraints:
+    objectSelector:
+      matchExpressions: [{key: usc.io/context, operator: Exists}]
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  reinvocationPolicy: Never
+  mutations:
+    - patchType: ApplyConfiguration
+      applyConfiguration:
+        expression: >
+          Object{spec: Object.spec{containers: [Object.spec.containers{
+            name: object.spec.containers[0].name,
+            resources: Object.spec.containers.resources{requests: {'usc.io/context': '1'}, limits: {'usc.io/context': '1'}}
+          }]}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: usc-slim}
+spec: {policyName: usc-slim}

@@ -1,0 +1,91 @@
+package site
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// NodeSource reads node labels from the site's own API server. A scheduler that sends whole nodes
+// instead forgets their pods before it scores them, and sends no labels when it preempts.
+type NodeSource struct {
+	url, tokenFile string
+	client         *http.Client
+}
+
+// NewNodeSource takes the API server's URL, and a directory with the files token and ca.crt.
+func NewNodeSource(url, credentials string) (*NodeSource, error) {
+	if !strings.HasPrefix(url, "https://") {
+		return nil, fmt.Errorf("%q must begin with https://", url)
+	}
+	authority, err := os.ReadFile(filepath.Join(credentials, "ca.crt"))
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(authority) {
+		return nil, fmt.Errorf("%s has no certificate", filepath.Join(credentials, "ca.crt"))
+	}
+	return &NodeSource{
+		// Version 0 is answered from the API server's memory, as the scheduler's own watch is.
+		url: strings.TrimSuffix(url, "/") + "/api/v1/nodes?resourceVersion=0", tokenFile: filepath.Join(credentials, "token"),
+		client: &http.Client{Timeout: 4 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableCompression: true}},
+	}, nil
+}
+
+// named returns those of the named nodes that exist.
+func (n *NodeSource) named(ctx context.Context, names []string) ([]Node, error) {
+	if n == nil {
+		return nil, errors.New("the scheduler sent only the names of nodes, and usc-slim has no --kube-api to read their labels from")
+	}
+	all, err := n.list(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("usc-slim can't read the site's nodes: %w", err)
+	}
+	var nodes []Node
+	for _, name := range names {
+		if labels, exists := all[name]; exists {
+			nodes = append(nodes, Node{name, labels})
+		}
+	}
+	return nodes, nil
+}
+
+func (n *NodeSource) list(ctx context.Context) (map[string]map[string]string, error) {
+	token, err := os.ReadFile(n.tokenFile) // The kubelet rotates it.
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, n.url, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
+	request.Header.Set("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1")
+	response, err := n.client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the API server answered %s", response.Status)
+	}
+	var list struct{ Items []struct{ Metadata Node } }
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxBodyBytes)).Decode(&list); err != nil {
+		return nil, err
+	}
+	all := make(map[string]map[string]string, len(list.Items))
+	for _, item := range list.Items {
+		all[item.Metadata.Name] = item.Metadata.Labels
+	}
+	return all, nil
+}
