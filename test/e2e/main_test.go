@@ -7,6 +7,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/usc-scheduler/usc/test/edge"
 	"github.com/usc-scheduler/usc/test/harness"
 	"github.com/usc-scheduler/usc/test/sandbox"
 )
@@ -18,6 +19,7 @@ func TestMain(m *testing.M) {
 	options := harness.ShortWaits("e2e")
 	options.Set = append(options.Set, guardValues...)
 	options.Set = append(options.Set, traceValues...)
+	options.Set = append(options.Set, edge.Enabled)
 	shared, err = sandbox.Start(context.Background(), options)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

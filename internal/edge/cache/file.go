@@ -38,9 +38,18 @@ CREATE TABLE revisions (context TEXT NOT NULL, revision TEXT NOT NULL, UNIQUE (c
 PRAGMA user_version = 1;
 `
 
-// Each commit is synced. The exclusive lock keeps a second agent out, and spares WAL its
-// shared-memory file, which a full disk couldn't hold. The rules are in memory, so few pages are.
-const pragmas = "_pragma=locking_mode(exclusive)&_pragma=synchronous(full)&_pragma=cache_size(-128)&_pragma=wal_autocheckpoint(256)&_pragma=journal_size_limit(1048576)"
+// The exclusive lock keeps a second agent out, and spares WAL its shared-memory file, which a full
+// disk couldn't hold. It must come before any pragma that reads the file, and the driver sorts those of the URL.
+const exclusive = "_pragma=locking_mode(exclusive)"
+
+// Each commit is synced. The rules are in memory, so few pages need be.
+const pragmas = `
+PRAGMA journal_mode = wal;
+PRAGMA synchronous = full;
+PRAGMA cache_size = -128;
+PRAGMA wal_autocheckpoint = 256;
+PRAGMA journal_size_limit = 1048576;
+`
 
 var errDamaged = errors.New("its content is damaged")
 
@@ -64,7 +73,7 @@ func openFile(path string) (*sql.DB, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: pragmas}).String())
+	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: exclusive}).String())
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +89,7 @@ func openFile(path string) (*sql.DB, error) {
 }
 
 func prepare(db *sql.DB) error {
-	var mode, verdict string
+	var verdict string
 	var version int
 	if err := db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
 		return err
@@ -88,8 +97,8 @@ func prepare(db *sql.DB) error {
 	if version > schemaVersion {
 		return fmt.Errorf("its schema is version %d, and this usc-slim knows only up to %d; run the newer one, or remove the file", version, schemaVersion)
 	}
-	if err := db.QueryRow("PRAGMA journal_mode = wal").Scan(&mode); err != nil {
-		return err
+	if _, err := db.Exec(pragmas); err != nil {
+		return misshapen(err)
 	}
 	if version == 0 {
 		return transact(db, func(tx *sql.Tx) error {

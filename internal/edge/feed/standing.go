@@ -97,7 +97,9 @@ func Record(site *v1alpha1.EdgeSite, standing *Standing, replica string, now tim
 	// A site that has moved to another replica leaves a stream here that takes a while to die.
 	if status.Replica != replica && status.State != "" {
 		later := status.ConnectedAt == nil || standing.ConnectedAt.After(status.ConnectedAt.Time)
-		if standing.State == v1alpha1.SiteOffline || !later && status.State != v1alpha1.SiteOffline {
+		// Two replicas' clocks may disagree, so a stream that works also counts over one that has ended.
+		revived := standing.State == v1alpha1.SiteSynced && status.State == v1alpha1.SiteOffline
+		if standing.State == v1alpha1.SiteOffline || !later && !revived {
 			return
 		}
 	}

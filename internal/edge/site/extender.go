@@ -72,19 +72,20 @@ func (p *extenderPod) join() (namespace, name string, pod Pod, joined bool) {
 	return meta.Namespace, name, pod, joined
 }
 
-func (s *Site) offered(ctx context.Context, args *extenderArgs) ([]Node, error) {
+// offered returns the nodes that the scheduler asks about, and all of the site's if those are known.
+func (s *Site) offered(ctx context.Context, args *extenderArgs) (nodes, all []Node, err error) {
 	if args.Nodes == nil {
 		return s.Nodes.named(ctx, args.NodeNames)
 	}
-	nodes := make([]Node, len(args.Nodes.Items))
+	nodes = make([]Node, len(args.Nodes.Items))
 	for i, item := range args.Nodes.Items {
 		var object struct{ Metadata Node }
 		if err := json.Unmarshal(item, &object); err != nil {
-			return nil, fmt.Errorf("Nodes.items[%d]: %w", i, err)
+			return nil, nil, fmt.Errorf("field Nodes.items[%d]: %w", i, err)
 		}
 		nodes[i] = object.Metadata
 	}
-	return nodes, nil
+	return nodes, nil, nil
 }
 
 func (s *Site) filter(ctx context.Context, args *extenderArgs) (filterResult, error) {
@@ -95,15 +96,16 @@ func (s *Site) filter(ctx context.Context, args *extenderArgs) (filterResult, er
 	if err := checkNames(namespace, name, pod); err != nil {
 		return filterResult{}, err
 	}
-	nodes, err := s.offered(ctx, args)
+	nodes, all, err := s.offered(ctx, args)
 	if err != nil {
 		return filterResult{Error: err.Error()}, nil
 	}
 	placement := s.Place(namespace, name, pod, nodes)
 	explain := func(why string) string { return placement.trace.Cite(why + "; " + placement.Rules.String()) }
-	if placement.Wait != "" {
-		// The scheduler can't see rules arrive. It retries an error within seconds, and evicts nobody for it.
-		return filterResult{Error: explain(placement.Wait)}, nil
+	// Where only new rules or labels can help, the answer is an error. The scheduler can't see rules
+	// arrive, and retries an error within seconds, but an unschedulable pod only after minutes.
+	if placement.Wait != "" || len(placement.Allowed) == 0 && all != nil && len(s.Evaluate(namespace, name, pod, all).Allowed) == 0 {
+		return filterResult{Error: explain(placement.refusal(nodes))}, nil
 	}
 
 	result := filterResult{NodeNames: []string{}, FailedAndUnresolvableNodes: map[string]string{}}
@@ -129,7 +131,7 @@ func (s *Site) prioritize(ctx context.Context, args *extenderArgs) ([]hostPriori
 	if !joined || s.Evaluate(namespace, name, pod, nil).preferences == 0 {
 		return priorities, nil
 	}
-	nodes, err := s.offered(ctx, args)
+	nodes, _, err := s.offered(ctx, args)
 	if err != nil {
 		return nil, err
 	}
@@ -148,13 +150,13 @@ func (s *Site) prioritize(ctx context.Context, args *extenderArgs) ([]hostPriori
 // preempt keeps the scheduler from evicting pods on a node that the preemptor may not use.
 func (s *Site) preempt(ctx context.Context, args *preemption) (preemption, error) {
 	if args.Pod == nil || args.NodeNameToMetaVictims == nil {
-		return preemption{}, errors.New("Pod and NodeNameToMetaVictims are required; preemption needs nodeCacheCapable: true")
+		return preemption{}, errors.New("the fields Pod and NodeNameToMetaVictims are required; preemption needs nodeCacheCapable: true")
 	}
 	namespace, name, pod, joined := args.Pod.join()
 	if !joined {
 		return preemption{NodeNameToMetaVictims: args.NodeNameToMetaVictims}, nil
 	}
-	nodes, err := s.Nodes.named(ctx, slices.Collect(maps.Keys(args.NodeNameToMetaVictims)))
+	nodes, _, err := s.Nodes.named(ctx, slices.Collect(maps.Keys(args.NodeNameToMetaVictims)))
 	if err != nil {
 		return preemption{}, err
 	}

@@ -11,8 +11,11 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // NodeSource reads node labels from the site's own API server. A scheduler that sends whole nodes
@@ -42,25 +45,19 @@ func NewNodeSource(url, credentials string) (*NodeSource, error) {
 	}, nil
 }
 
-// named returns those of the named nodes that exist.
-func (n *NodeSource) named(ctx context.Context, names []string) ([]Node, error) {
+// named returns those of the named nodes that exist, and all of the site's nodes.
+func (n *NodeSource) named(ctx context.Context, names []string) (named, all []Node, err error) {
 	if n == nil {
-		return nil, errors.New("the scheduler sent only the names of nodes, and usc-slim has no --kube-api to read their labels from")
+		return nil, nil, errors.New("the scheduler sent only the names of nodes, and usc-slim has no --kube-api to read their labels from")
 	}
-	all, err := n.list(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("usc-slim can't read the site's nodes: %w", err)
+	if all, err = n.list(ctx); err != nil {
+		return nil, nil, fmt.Errorf("usc-slim can't read the site's nodes: %w", err)
 	}
-	var nodes []Node
-	for _, name := range names {
-		if labels, exists := all[name]; exists {
-			nodes = append(nodes, Node{name, labels})
-		}
-	}
-	return nodes, nil
+	wanted := sets.New(names...)
+	return slices.DeleteFunc(slices.Clone(all), func(node Node) bool { return !wanted.Has(node.Name) }), all, nil
 }
 
-func (n *NodeSource) list(ctx context.Context) (map[string]map[string]string, error) {
+func (n *NodeSource) list(ctx context.Context) ([]Node, error) {
 	token, err := os.ReadFile(n.tokenFile) // The kubelet rotates it.
 	if err != nil {
 		return nil, err
@@ -83,9 +80,9 @@ func (n *NodeSource) list(ctx context.Context) (map[string]map[string]string, er
 	if err := json.NewDecoder(io.LimitReader(response.Body, maxBodyBytes)).Decode(&list); err != nil {
 		return nil, err
 	}
-	all := make(map[string]map[string]string, len(list.Items))
-	for _, item := range list.Items {
-		all[item.Metadata.Name] = item.Metadata.Labels
+	all := make([]Node, len(list.Items))
+	for i, item := range list.Items {
+		all[i] = item.Metadata
 	}
 	return all, nil
 }
