@@ -60,7 +60,7 @@ linters:
           allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/]
         pure:
           files:
-            - "${config-path}/internal/{serverless,resolve,mismatch,view,explain,keyspace,timer,podstate,constraint,capacity,units,numa,packing,plan,pacer,rollout,verdict,nodeindex,podspec,revision,scalein,tracestore,spans}/**"
+            - "${config-path}/internal/{serverless,resolve,mismatch,view,explain,keyspace,timer,podstate,constraint,capacity,units,numa,packing,plan,pacer,rollout,verdict,nodeindex,podspec,revision,scalein,edge/rules,tracestore,spans}/**"
           deny:
             - {pkg: k8s.io/client-go, desc: pure packages have no client}
             - {pkg: sigs.k8s.io/controller-runtime, desc: pure packages have no client}
@@ -74,7 +74,10 @@ linters:
             - {pkg: github.com/usc-scheduler/usc/internal/status, desc: pure packages don't import adapters}
             - {pkg: github.com/usc-scheduler/usc/internal/scrape, desc: pure packages don't import adapters}
             - {pkg: go.opentelemetry.io, desc: pure packages name a trace and export nothing}
-            - {pkg: github.com/usc-scheduler/usc/internal/edge, desc: pure packages don't import adapters}
+            - {pkg: github.com/usc-scheduler/usc/internal/edge/cache, desc: pure packages don't import adapters}
+            - {pkg: github.com/usc-scheduler/usc/internal/edge/feed, desc: pure packages don't import adapters}
+            - {pkg: github.com/usc-scheduler/usc/internal/edge/link, desc: pure packages don't import adapters}
+            - {pkg: github.com/usc-scheduler/usc/internal/edge/site, desc: pure packages don't import adapters}
             - {pkg: github.com/usc-scheduler/usc/internal/dashboard, desc: pure packages don't import adapters}
         below-cmd:
           files: ["${config-path}/{internal,controllers,scheduler-plugin}/**"]
@@ -96,7 +99,7 @@ linters:
     rules:
       - linters: [forbidigo]
         text: wall clock
-        path-except: ^internal/(serverless|resolve|mismatch|view|explain|keyspace|timer|podstate|constraint|capacity|units|numa|packing|plan|pacer|rollout|verdict|nodeindex|podspec|revision|scalein|tracestore|spans)/
+        path-except: ^internal/(serverless|resolve|mismatch|view|explain|keyspace|timer|podstate|constraint|capacity|units|numa|packing|plan|pacer|rollout|verdict|nodeindex|podspec|revision|scalein|edge/rules|tracestore|spans)/
       # Type parameters and the arguments of printf-like functions have no other constraint.
       - linters: [forbidigo]
         text: concrete type

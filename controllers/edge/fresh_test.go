@@ -1,10 +1,17 @@
 package edge
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
 )
 
 func TestAReplicaIsFreshOnlyOnceItHasHeardOfEverythingListed(t *testing.T) {
@@ -33,5 +40,27 @@ func TestAReplicaIsFreshOnlyOnceItHasHeardOfEverythingListed(t *testing.T) {
 		if fresh := known.reached(list, map[types.UID]bool{c.deleted: true}); fresh != c.fresh {
 			t.Errorf("%s: fresh is %t", name, fresh)
 		}
+	}
+}
+
+func TestSitesWaitForAReplicaThatLags(t *testing.T) {
+	scheme := runtime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		t.Fatal(err)
+	}
+	sc := &v1alpha1.SchedulingContext{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "pay", ResourceVersion: "7"}}
+	m := newMirror(nil, fake.NewClientBuilder().WithScheme(scheme).WithObjects(sc).Build(), nil)
+	go m.runChecks(t.Context())
+
+	impatient, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	if m.awaitFresh(impatient) == nil {
+		t.Fatal("a replica that knows no context would tell its sites that all were deleted")
+	}
+	m.mu.Lock()
+	m.contexts[client.ObjectKeyFromObject(sc)] = sc
+	m.mu.Unlock()
+	if err := m.awaitFresh(t.Context()); err != nil {
+		t.Error(err)
 	}
 }

@@ -48,6 +48,7 @@ type Link struct {
 	Log     *slog.Logger
 
 	status atomic.Pointer[Status]
+	warned time.Time
 }
 
 // Status says whether the site is connected and has caught up, or else why not.
@@ -84,14 +85,15 @@ func (l *Link) Run(ctx context.Context) {
 	}
 }
 
-// setStatus logs when the link comes or goes, and not each failed dial.
+// setStatus logs when the link comes or goes, and why it stays down once a minute.
 func (l *Link) setStatus(status Status) {
 	switch before := l.status.Swap(&status); {
-	case before != nil && before.Online == status.Online:
-	case status.Online:
+	case status.Online && (before == nil || !before.Online):
 		l.Log.Info("In step with the centre")
-	default:
+		l.warned = time.Time{}
+	case !status.Online && time.Since(l.warned) >= time.Minute:
 		l.Log.Warn("Deciding by the cache", "cause", status.Problem)
+		l.warned = time.Now()
 	}
 }
 
