@@ -76,9 +76,10 @@ func (h deploymentHolder) Default(ctx context.Context, deployment *appsv1.Deploy
 			return err
 		}
 	}
+	announced := rollout.Arrives(old, deployment) // By an earlier call for this same update.
 	rollout.Admit(old, deployment, governed)
-	if governed && rollout.Arrives(old, deployment) && !ptr.Deref(request.DryRun, false) {
-		if err := h.announce(ctx, old); err != nil { // The release controller says the same a moment later.
+	if arrives := governed && rollout.Arrives(old, deployment); (arrives || announced) && !ptr.Deref(request.DryRun, false) {
+		if err := h.announce(ctx, old, arrives); err != nil { // The release controller says the same a moment later.
 			ctrl.LoggerFrom(ctx).Error(err, "Couldn't announce a new template")
 		}
 	}
@@ -86,8 +87,9 @@ func (h deploymentHolder) Default(ctx context.Context, deployment *appsv1.Deploy
 }
 
 // announce takes the context's readiness away before the new template is stored. Helm doesn't wait for
-// a paused Deployment, and would else find the context as the last release left it.
-func (h deploymentHolder) announce(ctx context.Context, old *appsv1.Deployment) error {
+// a paused Deployment, and would else find the context as the last release left it. Without
+// arrives it takes that back, as a later webhook has made the template the stored one again.
+func (h deploymentHolder) announce(ctx context.Context, old *appsv1.Deployment, arrives bool) error {
 	sc, stored := &v1alpha1.SchedulingContext{}, &appsv1.Deployment{}
 	err := errors.Join(
 		h.live.Get(ctx, client.ObjectKey{Namespace: old.Namespace, Name: rollout.ContextOf(old)}, sc),
@@ -96,6 +98,9 @@ func (h deploymentHolder) announce(ctx context.Context, old *appsv1.Deployment) 
 	// Any pod can call a webhook, but only those who may read the Deployment know its UID.
 	if err != nil || stored.UID != old.UID {
 		return err
+	}
+	if !arrives {
+		return h.status.Write(ctx, sc, status.Report{Fields: func(s *v1alpha1.SchedulingContextStatus) { s.Arriving = nil }})
 	}
 	arriving := &v1alpha1.ArrivingTemplate{Generation: old.Generation + 1, Time: metav1.NowMicro()}
 	return h.status.Write(ctx, sc, status.Report{

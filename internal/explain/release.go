@@ -74,6 +74,8 @@ func (f Facts) ofRelease(r *v1alpha1.GrayRelease) Finding {
 		found.Summary, found.Fixes = subject+" is paused", []Fix{f.steer("Let it go on", "resume"), abort}
 	case s.Reason == string(v1alpha1.VerdictNotEnoughData):
 		found.Summary, found.Fixes = subject+" waits for evidence", []Fix{f.approve("Send it calls, or go on without the guard's verdict"), abort}
+	case s.Reason == v1alpha1.ReasonComparing:
+		found.Summary, found.Fixes = subject+" has errors, which may be its own or a shared outage", []Fix{abort}
 	case s.Reason == "ShortOfCapacity" || s.Reason == "NotRouted" || s.Reason == "NotResolved" || s.Reason == "ScaledToZero" || s.Reason == "NoStablePods":
 		found.Summary, found.Fixes = subject+" can't go on", []Fix{abort}
 	default:

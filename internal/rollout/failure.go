@@ -29,7 +29,7 @@ type failure struct {
 
 // failureOf returns nil unless a release, which is nil if it was deleted, has failed for certain.
 func failureOf(release *v1alpha1.GrayRelease, waits *timer.Waits) *failure {
-	if release == nil {
+	if release == nil || release.DeletionTimestamp != nil {
 		return &failure{"ReleaseDeleted", "The GrayRelease was deleted, so the Deployment stays on its stable version until its template changes"}
 	}
 	switch s := &release.Status; {

@@ -134,6 +134,9 @@ webhooks:
 	hold := s.deployment().Annotations[v1alpha1.AnnotationHold]
 	gitOps()
 	s.Must(harness.Equal(s.deployment().Annotations[v1alpha1.AnnotationHold], hold))
+	sc := &v1alpha1.SchedulingContext{}
+	s.Get("pay", sc)
+	s.expect(sc.Status.Arriving == nil, "the context waits for a new template")
 	s.approve(name, 1)
 	s.waitDone(name, v1alpha1.PhasePromoted)
 	s.waitLive("v2")
