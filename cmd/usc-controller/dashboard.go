@@ -63,8 +63,8 @@ func addDashboard(ctx context.Context, mgr ctrl.Manager, traces *tracestore.Stor
 		}
 	}
 
-	// The certificate may not be mounted yet, and is rotated.
-	listener, err := tls.Listen("tcp", opts.dashboard.address, &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	// The certificate may not be mounted yet, and is rotated. HTTP/2 saves the API server a handshake for each file.
+	listener, err := tls.Listen("tcp", opts.dashboard.address, &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		pair, err := tls.LoadX509KeyPair(filepath.Join(opts.certDir, "tls.crt"), filepath.Join(opts.certDir, "tls.key"))
 		return &pair, err
 	}})

@@ -18,7 +18,7 @@ const (
 	eventStream = "text/event-stream"
 	// Rights, and kinds that may not be installed, change without an event.
 	recheck      = 2 * time.Second
-	writeTimeout = 15 * time.Second
+	writeTimeout = 30 * time.Second
 )
 
 // broadcast wakes all who wait, however many changes there were.

@@ -21,6 +21,8 @@ type Traffic struct {
 	UnitMap   string            `json:"unitMap,omitempty"`
 	TraceID   string            `json:"traceId,omitempty"`
 	Flows     []Flow            `json:"flows,omitempty"`
+	// Units is the service's own capacity in each unit, which needs no sight of the UnitMap.
+	Units []v1alpha1.UnitCapacity `json:"units,omitempty"`
 }
 
 // Flow is the planned share of one version in one unit.
@@ -44,7 +46,7 @@ func traffic(objects Objects, candidates map[string]string) *Traffic {
 	picture := &Traffic{
 		Condition: condition(sc.Status.Conditions, v1alpha1.ConditionRouted),
 		Service:   sc.ServiceName(), Provider: cmp.Or(sc.Spec.Traffic.Provider, v1alpha1.ProviderIstio), UnitMap: sc.UnitMapName(),
-		TraceID: tracing.Parse(status.Traceparent).ID(),
+		TraceID: tracing.Parse(status.Traceparent).ID(), Units: status.Units,
 	}
 	for _, share := range status.Shares {
 		flow := Flow{Unit: share.Unit, Release: share.Release, Permille: share.Permille}

@@ -90,10 +90,10 @@ func TestFlowsNameTheVersionAndPodsOfEachSide(t *testing.T) {
 
 func TestStepsSayWhatBecameOfThem(t *testing.T) {
 	for status, want := range map[string]string{
-		`{phase: Progressing, step: 2, passed: [{step: 1}]}`:                     "Passed Current Upcoming",
-		`{phase: Progressing, stage: Pending}`:                                   "Upcoming Upcoming Upcoming",
-		`{phase: RolledBack, step: 2, passed: [{step: 1}]}`:                      "Passed Stopped Skipped",
-		`{phase: Refused}`:                                                       "Skipped Skipped Skipped",
+		`{phase: Progressing, step: 2, passed: [{step: 1}]}`: "Passed Current Upcoming",
+		`{phase: Progressing, stage: Pending}`:               "Upcoming Upcoming Upcoming",
+		`{phase: RolledBack, step: 2, passed: [{step: 1}]}`:  "Passed Stopped Skipped",
+		`{phase: Refused}`: "Skipped Skipped Skipped",
 		`{phase: Progressing, stage: HandingOver, step: 2, passed: [{step: 1}]}`: "Passed Skipped Skipped",
 		`{phase: Promoted, step: 3, passed: [{step: 1}, {step: 2}, {step: 3}]}`:  "Passed Passed Passed",
 	} {

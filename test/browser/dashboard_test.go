@@ -221,6 +221,7 @@ func TestExternalDashboardSaysWhatIsEmptyOrDenied(t *testing.T) {
 	v.Wait(".empty", "right to list computeprofiles.usc.io")
 	v.goTo("context/shop/pay")
 	v.Wait(".denied", "get unitmaps.usc.io/china")
+	v.Wait("ul.units", "62.5%")
 	v.look("limited")
 	f.Grant(func(string, *authorizationv1.ResourceAttributes) bool { return false })
 	v.Wait(".empty", "You may not see this")

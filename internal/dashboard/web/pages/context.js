@@ -1,5 +1,5 @@
 import {h} from '../lib/dom.js';
-import {count, number, uncited, words} from '../lib/format.js';
+import {count, number, sum, uncited, words} from '../lib/format.js';
 import {here, href} from '../lib/route.js';
 import {badge, card, contextName, denied, heading, tones, traceLink, when} from '../parts/bits.js';
 import {buckets, keyOf, unitList} from '../parts/buckets.js';
@@ -40,12 +40,16 @@ const unused = (text, field) => h('p.unused', text, ' Set ', h('code', field), '
 function traffic({traffic: t, units: map, denied: lacks}) {
   if (!t) return layer(2, 'Traffic', '', null, unused('USC writes no routes for this context.', 'spec.traffic'));
   return layer(2, 'Traffic', `planned shares, by ${t.provider}`, [traceLink(t.traceId), condition(t.condition, 'Routed')],
-    t.flows ? h('.body.middle', flow(t, map, !lacks.pods)) : h('p.unused', uncited(t.condition.message) || 'No routes are written yet.'));
+    t.flows ? h('.body.middle', flow(t, map ?? {units: t.units ?? []}, !lacks.pods)) : h('p.unused', uncited(t.condition.message) || 'No routes are written yet.'));
 }
 
 function units({units: map, traffic: t, denied: lacks}) {
-  if (map) return layer(3, 'Units', h('a', {href: href(['units']), 'data-tip': keyOf(map)}, map.name), condition(map.condition, words(map.condition.reason ?? '')), h('.body', buckets(map), unitList(map, t.flows?.some(part => part.release) ? 'stable pod' : 'ready pod')));
-  if (lacks.unitmaps) return layer(3, 'Units', t.unitMap, null, denied('To see buckets and drains, you need', lacks.unitmaps));
+  const noun = t?.flows?.some(part => part.release) ? 'stable pod' : 'ready pod';
+  if (map) return layer(3, 'Units', h('a', {href: href(['units']), 'data-tip': keyOf(map)}, map.name), condition(map.condition, words(map.condition.reason ?? '')), h('.body', buckets(map), unitList(map, noun)));
+  if (lacks.unitmaps) {
+    const own = (t.units ?? []).map(unit => ({...unit, permille: sum(t.flows ?? [], part => part.unit === unit.name ? part.permille : 0)}));
+    return layer(3, 'Units', t.unitMap, null, h('.body', unitList({units: own}, noun), denied('To see buckets and drains, you need', lacks.unitmaps)));
+  }
   return layer(3, 'Units', t?.unitMap, null, t?.unitMap ? h('p.unused', 'That UnitMap doesn\'t exist.') : unused('Any pod may serve any user.', 'spec.traffic.unitMap'));
 }
 

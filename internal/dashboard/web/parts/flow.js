@@ -7,13 +7,12 @@ const pitch = 86, thickness = 56;
 
 // flow draws calls going from the Service through units to versions. Boxes are HTML and ribbons a
 // stretched SVG, so that text keeps its size at any width.
-export function flow({service, flows}, units, seesPods) {
+export function flow({service, flows}, {units}, seesPods) {
   const total = (key, name) => [...Map.groupBy(flows, key)].map(([id, parts]) => ({
     id, permille: sum(parts, part => part.permille), pods: sum(parts, part => part.readyPods), ...name(id, parts),
   }));
   const source = {id: '', permille: 1000, title: service, kind: 'Service', color: 'var(--faint)'};
-  const places = total(part => part.unit ?? '', id => ({title: id, kind: 'unit'}));
-  places.forEach((place, i) => { place.color = unitColor(Math.max(units?.units.findIndex(unit => unit.name === place.id) ?? i, 0)); });
+  const places = total(part => part.unit ?? '', id => ({title: id, kind: 'unit', color: unitColor(Math.max(units.findIndex(unit => unit.name === id), 0))}));
   const versions = total(part => part.release ?? '', (id, [{version}]) => ({
     title: version || id || 'All pods', kind: id ? 'candidate' : 'stable', color: id ? 'var(--candidate)' : 'var(--stable)',
   })).sort((a, b) => a.id.localeCompare(b.id));
