@@ -3,7 +3,7 @@ version: "2"
 run:
   relative-path-mode: cfg
   allow-parallel-runners: true
-  build-tags: [external]
+  build-tags: [node, external]
 
 issues:
   max-issues-per-linter: 0

@@ -18,7 +18,7 @@ GO_TEST := go test -vet=off # lint runs vet
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
 
-include hack/tools.mk
+include hack/tools.mk hack/dist.mk
 
 build: ## Build USC's programs and the sandbox into bin/
 	@hack/go-build "USC" -ldflags '-s -w' -o bin/ $(PROGRAMS)
@@ -49,7 +49,7 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint; PKG=./internal/... narrows it
 unit: ## Run the tests that need no sandbox
 	$(GO_TEST) $$(go list work | grep -v /test/e2e)
 
-e2e: tools build ## Run the end-to-end tests; RUN=regex narrows them, GATEWAY=all repeats more on Gateway API
+e2e: tools build ## Run the end-to-end tests; RUN=regex narrows them, GATEWAY=all repeats more on Gateway API, KUBERNETES_BIN=DIR swaps the control plane
 	$(GO_TEST) -count=1 -timeout=25m -parallel=$(PARALLEL) -run='$(value RUN)' $(if $(RUN)$(V),-v) -p=1 ./test/e2e/...
 
 # These are the tests with the tag `external`, whose names start with TestExternal.

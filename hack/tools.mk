@@ -111,3 +111,22 @@ jaeger: $(JAEGER)
 ifneq ($(OUT),$(abspath bin))
 	@mkdir -p bin && ln -sf $(OUT)/jaeger bin/
 endif
+
+# Only `make test-node` runs a real node.
+KUBELET := $(STAMPS)/kubelet@$(KUBERNETES_VERSION)
+CONTAINERD := $(STAMPS)/containerd@$(call version,tools/containerd,github.com/containerd/containerd/v2)
+
+$(KUBELET):
+	@$(GO_BUILD) "kubelet and kube-proxy" -ldflags '-s -w $(KUBERNETES_LDFLAGS)' -o $(OUT)/ \
+		k8s.io/kubernetes/cmd/kubelet k8s.io/kubernetes/cmd/kube-proxy
+	@$(stamp)
+
+$(CONTAINERD):
+	@cd tools/containerd && GOWORK=off $(GO_BUILD) containerd -ldflags '-s -w' -o $(OUT)/ tool
+	@$(stamp)
+
+.PHONY: node-tools
+node-tools: $(KUBELET) $(CONTAINERD)
+ifneq ($(OUT),$(abspath bin))
+	@mkdir -p bin && ln -sf $(addprefix $(OUT)/,kubelet kube-proxy containerd containerd-shim-runc-v2 ctr) bin/
+endif

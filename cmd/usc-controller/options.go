@@ -14,6 +14,7 @@ import (
 	"github.com/usc-scheduler/usc/controllers/edge"
 	"github.com/usc-scheduler/usc/internal/constraint"
 	"github.com/usc-scheduler/usc/internal/profiling"
+	"github.com/usc-scheduler/usc/internal/version"
 )
 
 type options struct {
@@ -70,6 +71,7 @@ func parseOptions(flags *pflag.FlagSet) *options {
 	flags.StringVar(&o.otlpEndpoint, "otlp-endpoint", "", "The collector that gets traces over OTLP/gRPC, as http://HOST:PORT or https://HOST:PORT.")
 	edgeFlags(flags, &o.edge)
 	o.pprofAddress = profiling.Flag(flags)
+	version.Flag(flags, "usc-controller")
 
 	var logging zap.Options
 	logging.BindFlags(flag.CommandLine)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 
 	"github.com/usc-scheduler/usc/internal/profiling"
+	"github.com/usc-scheduler/usc/internal/version"
 	schedulerplugin "github.com/usc-scheduler/usc/scheduler-plugin"
 	"github.com/usc-scheduler/usc/scheduler-plugin/topology"
 )
@@ -25,6 +26,7 @@ func main() {
 		app.WithPlugin(topology.Name, topology.Factory()),
 	)
 	command.Use = "usc-scheduler"
+	version.Take(command.Flags().Lookup("version"), command.Use)
 	pprofAddress := profiling.Flag(command.Flags())
 	command.PreRunE = func(command *cobra.Command, _ []string) error {
 		return profiling.Start(command.Context(), *pprofAddress)

@@ -23,6 +23,7 @@ import (
 	"github.com/usc-scheduler/usc/internal/gometrics"
 	"github.com/usc-scheduler/usc/internal/pcie"
 	"github.com/usc-scheduler/usc/internal/profiling"
+	"github.com/usc-scheduler/usc/internal/version"
 )
 
 var classPrefix = regexp.MustCompile(`^([0-9a-f]{2}){1,3}$`)
@@ -44,6 +45,7 @@ func main() {
 	pflag.DurationVar(&p.interval, "interval", time.Minute, "How often to look for changes.")
 	p.pprofAddress = profiling.Flag(pflag.CommandLine)
 	pflag.StringVar(&p.metrics, "metrics-bind-address", "", "Where to serve the Go runtime's metrics, if anywhere.")
+	version.Flag(pflag.CommandLine, "usc-topology")
 	pflag.Parse()
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 	if err := p.run(signals.SetupSignalHandler()); err != nil {

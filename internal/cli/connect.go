@@ -22,6 +22,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/explain"
+	"github.com/usc-scheduler/usc/internal/version"
 )
 
 const dialTimeout = 5 * time.Second
@@ -66,7 +67,7 @@ func (a *app) connect() (err error) {
 	if a.namespace, _, err = a.flags.ToRawKubeConfigLoader().Namespace(); err != nil {
 		return err
 	}
-	a.config.QPS, a.config.WarningHandler, a.config.UserAgent = -1, a, "kubectl-usc/"+version()
+	a.config.QPS, a.config.WarningHandler, a.config.UserAgent = -1, a, "kubectl-usc/"+version.String()
 	a.config.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext
 	a.config.DisableCompression = a.config.DisableCompression || *a.flags.DisableCompression
 	if err := v1alpha1.AddToScheme(scheme.Scheme); err != nil {

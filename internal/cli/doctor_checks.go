@@ -20,6 +20,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/explain"
+	"github.com/usc-scheduler/usc/internal/version"
 )
 
 const (
@@ -243,21 +244,21 @@ func (in *installation) routedThrough(ctx context.Context, provider v1alpha1.Pro
 
 func (in *installation) versions(context.Context) checkup {
 	if in.controller == nil || in.scheduler == nil {
-		return result(hidden, "this plugin is %s, and USC's Deployments can't be seen", version())
+		return result(hidden, "this plugin is %s, and USC's Deployments can't be seen", version.String())
 	}
 	controller, scheduler := in.controller.Spec.Template.Spec.Containers[0].Image, in.scheduler.Spec.Template.Spec.Containers[0].Image
 	installed := in.controller.Labels["app.kubernetes.io/version"]
-	own, ownErr := semver.ParseGeneric(version())
+	own, ownErr := semver.ParseGeneric(version.String())
 	theirs, theirsErr := semver.ParseGeneric(installed)
 	switch {
 	case controller != scheduler:
 		return result(doubted, "the controller runs %s, and the scheduler %s", controller, scheduler).fix(reinstall, "")
 	// A build from a checkout is v0.0.0.
 	case ownErr == nil && theirsErr == nil && own.Major()+own.Minor() > 0 && (own.Major() != theirs.Major() || own.Minor() != theirs.Minor()):
-		return result(doubted, "USC is %s, and this plugin %s", installed, version()).
+		return result(doubted, "USC is %s, and this plugin %s", installed, version.String()).
 			fix("Install the plugin that matches", "go install "+explain.Quote("github.com/usc-scheduler/usc/cmd/kubectl-usc@v"+installed))
 	}
-	return result(healthy, "USC is %s, and this plugin %s", installed, version())
+	return result(healthy, "USC is %s, and this plugin %s", installed, version.String())
 }
 
 func (in *installation) rights(ctx context.Context) checkup {

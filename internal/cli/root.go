@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"runtime/debug"
 	"strings"
 	"sync"
 
@@ -19,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/internal/constraint"
+	"github.com/usc-scheduler/usc/internal/version"
 )
 
 // The exit codes besides 0.
@@ -84,7 +84,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Short:       "See and steer where services run, how their traffic is spread and how their versions go live",
 		Long: "See and steer where services run, how their traffic is spread and how their versions go live.\n\n" +
 			"If something is wrong, start with `kubectl usc explain -A`.",
-		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.SetIn(a.In)
@@ -146,11 +146,4 @@ func (a *app) describe(err error) string {
 		return text + "\nCheck the installation: " + a.pasteable("kubectl usc doctor")
 	}
 	return text
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

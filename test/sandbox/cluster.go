@@ -79,8 +79,13 @@ func (c *Cluster) connect() error {
 	return err
 }
 
-// Bin is the path of a program in bin/.
-func (c *Cluster) Bin(name string) string { return filepath.Join(c.Root, "bin", name) }
+// Bin is the path of a program in bin/. The directory in KUBERNETES_BIN supplies another version's control plane.
+func (c *Cluster) Bin(name string) string {
+	if dir := os.Getenv("KUBERNETES_BIN"); dir != "" && (name == APIServer || name == ControllerManager || name == KubeScheduler) {
+		return filepath.Join(dir, name)
+	}
+	return filepath.Join(c.Root, "bin", name)
+}
 
 // Command prepares a program from bin/ to run against the sandbox as its administrator, from the checkout's root.
 func (c *Cluster) Command(ctx context.Context, program string, args ...string) *exec.Cmd {

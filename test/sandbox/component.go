@@ -77,7 +77,8 @@ func (s *Sandbox) Run(spec process.Spec) (*process.Process, error) {
 	spec.Path = cmp.Or(spec.Path, s.Bin(spec.Name))
 	spec.Dir = cmp.Or(spec.Dir, s.path("state"))
 	env := []string{"HOME=" + spec.Dir, "KUBECONFIG=" + s.Kubeconfig}
-	if spec.Name != APIServer { // Its egress selector does the same, and the two don't combine.
+	// The API server's egress selector does the same, and the two don't combine.
+	if spec.Name != APIServer && s.options.RealNodeIP == "" {
 		env = append(env, "HTTP_PROXY=http://"+s.Proxy, "HTTPS_PROXY=http://"+s.Proxy)
 	}
 	spec.Env = slices.Concat(env, spec.Env, s.options.Env[spec.Name])

@@ -58,30 +58,37 @@ func (s *Sandbox) startAPIServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Without ServiceAccount admission, a pod needn't wait for its namespace's default account.
-	disabled := "ServiceAccount"
-	if s.options.Bare {
-		disabled += ",TaintNodesByCondition" // Nothing would remove its taint.
-	}
-	if _, err := s.Run(process.Spec{Name: APIServer, Addrs: addrs, Args: []string{
-		"--etcd-servers=" + etcd,
-		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + process.Port(addrs["https"]),
-		"--endpoint-reconciler-type=none",
+	if _, err := s.Run(process.Spec{Name: APIServer, Addrs: addrs, Args: append([]string{
+		"--etcd-servers=" + etcd, "--secure-port=" + process.Port(addrs["https"]),
 		"--tls-cert-file=" + s.path(certFile), "--tls-private-key-file=" + s.path(keyFile),
 		"--token-auth-file=" + s.path(tokenFile), "--authorization-mode=RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + s.path(accountKeyFile), "--service-account-signing-key-file=" + s.path(accountKeyFile),
 		"--service-cluster-ip-range=" + network.ServiceCIDR,
-		"--egress-selector-config-file=" + egress,
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement,PodNodeSelector",
-		"--disable-admission-plugins=" + disabled,
 		"--allow-privileged",
-	}}); err != nil {
+	}, s.nodeArgs(egress)...)}); err != nil {
 		return err
 	}
 	return s.waitFor(ctx, func(ctx context.Context) error {
 		return s.Clientset.CoreV1().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	}, Etcd, APIServer)
+}
+
+// nodeArgs are the API server's arguments that differ between real and simulated nodes.
+func (s *Sandbox) nodeArgs(egressFile string) []string {
+	if ip := s.options.RealNodeIP; ip != "" {
+		return []string{"--advertise-address=" + ip, "--kubelet-preferred-address-types=InternalIP"}
+	}
+	// Without ServiceAccount admission, a pod needn't wait for its namespace's default account.
+	disabled := "ServiceAccount"
+	if s.options.Bare {
+		disabled += ",TaintNodesByCondition" // Nothing would remove its taint.
+	}
+	return []string{
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
+		"--egress-selector-config-file=" + egressFile, "--disable-admission-plugins=" + disabled,
+	}
 }
 
 func (s *Sandbox) startEtcd() (url string, err error) {

@@ -4,12 +4,16 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
+	"net"
+	"net/netip"
 	"os"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/usc-scheduler/usc/test/sandbox/network"
 )
 
 const (
@@ -28,7 +32,8 @@ type credentials struct {
 }
 
 func (s *Sandbox) writeCredentials(apiServer string) error {
-	certPEM, keyPEM, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, []string{ownService + "." + ownNamespace + ".svc"})
+	apiService := netip.MustParsePrefix(network.ServiceCIDR).Addr().Next().AsSlice()
+	certPEM, keyPEM, err := cert.GenerateSelfSignedCertKey("127.0.0.1", []net.IP{apiService}, []string{ownService + "." + ownNamespace + ".svc"})
 	if err != nil {
 		return err
 	}

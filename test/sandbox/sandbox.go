@@ -55,6 +55,9 @@ type Options struct {
 	// Bare is for scheduler benchmarks. Nodes and their pods are only objects, there is no istiod or
 	// metrics API, and the controller manager is stopped once USC runs.
 	Bare bool
+	// RealNodeIP leaves only the control plane, for a real node with that address in this network namespace.
+	// The API server listens there too, and reaches pods and Services directly.
+	RealNodeIP string
 	// Args and Env are added to a component's own, by its name. Later flags win.
 	Args, Env map[string][]string
 	// NoMesh leaves out istiod and the CRDs of every routing API.
@@ -104,7 +107,7 @@ func (s *Sandbox) start(ctx context.Context) error {
 	if err := s.claimDir(); err != nil {
 		return err
 	}
-	began := time.Now()
+	began, simulated := time.Now(), s.options.RealNodeIP == ""
 	for _, step := range []struct {
 		name   string
 		run    func(context.Context) error
@@ -112,10 +115,10 @@ func (s *Sandbox) start(ctx context.Context) error {
 	}{
 		{"etcd and kube-apiserver", s.startAPIServer, true},
 		{"kube-controller-manager and kube-scheduler", s.startControllers, true},
-		{"simulated nodes", s.startKubelet, true},
-		{"istiod", s.startIstiod, !s.options.Bare && !s.options.NoMesh},
-		{"USC, by helm install", s.installChart, !s.options.NoUSC},
-		{"the last checks", s.finish, true},
+		{"simulated nodes", s.startKubelet, simulated},
+		{"istiod", s.startIstiod, simulated && !s.options.Bare && !s.options.NoMesh},
+		{"USC, by helm install", s.installChart, simulated && !s.options.NoUSC},
+		{"the last checks", s.finish, simulated},
 	} {
 		if !step.wanted {
 			continue
