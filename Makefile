@@ -33,6 +33,7 @@ generate: $(CONTROLLER_GEN) ## Regenerate deep copies, protobuf code, CRDs, RBAC
 	mkdir -p charts/usc/generated/crd charts/usc/generated/rbac
 	cp config/crd/*.yaml charts/usc/generated/crd/
 	cp config/rbac/role.yaml charts/usc/generated/rbac/
+	cp charts/usc/values.yaml charts/usc/generated/
 	go run ./test/grafana charts/usc/generated/grafana
 
 check-generated: $(CONTROLLER_GEN) ## Fail if `make generate` changes anything

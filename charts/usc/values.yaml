@@ -9,10 +9,42 @@ image:
 # Remaps the constraint keys region, zone, node-id, instance-type and gpu-model to other node labels.
 labelAliases: {}
 
+# The PriorityClass of the controller and the scheduler. Empty, the chart makes one that outranks workloads.
+priorityClassName: ""
+
+disruptionBudgets:
+  # Drains take one replica of the controller, and one of the scheduler, at a time.
+  enabled: true
+
+aggregateRoles:
+  # The roles view, edit and admin cover USC's kinds.
+  enabled: true
+
+certManager:
+  # cert-manager makes the webhook certificate, and the controller loses its rights to do so.
+  enabled: false
+  # An issuer that fills in ca.crt, such as {kind: ClusterIssuer, name: internal}. Empty, the chart makes one.
+  issuerRef: {}
+
+networkPolicy:
+  enabled: false
+  # Who may call, each as the `from` of an ingress rule, in which an empty list means anyone.
+  # The API server calls admission and the dashboard, usually from outside the pod network.
+  apiServer: []
+  metrics:
+    - namespaceSelector: {}
+  edge: []
+  # Egress rules. USC calls the API server, the pods that it releases, and the addresses in these values.
+  egress:
+    - {}
+
 controller:
   replicas: 2
   # error, info or debug
   logLevel: info
+  # How long a replica that is being replaced keeps answering, for its Service to drop it on every node.
+  # Kubernetes kills it after 30 s.
+  shutdownDelay: 5s
   resources:
     requests: {cpu: 100m, memory: 256Mi}
   nodeSelector: {}

@@ -30,13 +30,17 @@ func (o *dashboardOptions) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.gpu, "gpu-resource", "nvidia.com/gpu", "The extended resource that the dashboard counts as GPUs.")
 }
 
-// newTickets signs with the webhook's CA key, which outlives its certificates. It is nil while the dashboard is off.
+// newTickets signs with a key of the webhook Secret that outlives its certificates. It is nil while the dashboard is off.
 func newTickets(opts *options) *dashboard.Tickets {
 	if opts.dashboard.address == "" {
 		return nil
 	}
+	key := "ca.key"
+	if !opts.rotateCerts {
+		key = "tls.key" // An issuer keeps its own key to itself.
+	}
 	return &dashboard.Tickets{
-		Secret: func() ([]byte, error) { return os.ReadFile(filepath.Join(opts.certDir, "ca.key")) },
+		Secret: func() ([]byte, error) { return os.ReadFile(filepath.Join(opts.certDir, key)) },
 		Life:   5 * time.Minute, Clock: clock.RealClock{}, Namespace: opts.namespace, Service: opts.name + "-dashboard",
 	}
 }

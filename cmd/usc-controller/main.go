@@ -27,14 +27,15 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, opts *options) error {
+func run(stopping context.Context, opts *options) error {
+	ctx := linger(stopping, opts.shutdownDelay)
 	if err := opts.validate(); err != nil {
 		return err
 	}
 	if err := profiling.Start(ctx, *opts.pprofAddress); err != nil {
 		return err
 	}
-	mgr, err := newManager(opts)
+	mgr, err := newManager(stopping, opts)
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -25,7 +26,7 @@ import (
 	"github.com/usc-scheduler/usc/internal/mesh/smi"
 )
 
-func newManager(opts *options) (ctrl.Manager, error) {
+func newManager(stopping context.Context, opts *options) (ctrl.Manager, error) {
 	config, err := ctrl.GetConfig()
 	if err != nil {
 		return nil, err
@@ -48,7 +49,7 @@ func newManager(opts *options) (ctrl.Manager, error) {
 		Scheme:                 scheme,
 		Metrics:                metricsserver.Options{BindAddress: opts.metricsAddress},
 		HealthProbeBindAddress: opts.probeAddress,
-		WebhookServer:          webhook.NewServer(webhook.Options{Host: host, Port: port, CertDir: opts.certDir}),
+		WebhookServer:          drainingServer{webhook.NewServer(webhook.Options{Host: host, Port: port, CertDir: opts.certDir}), stopping},
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{

@@ -18,14 +18,16 @@ import (
 )
 
 type options struct {
-	namespace string
-	name      string
-	certDir   string
+	namespace   string
+	name        string
+	certDir     string
+	rotateCerts bool
 
 	metricsAddress string
 	probeAddress   string
 	webhookAddress string
 	pprofAddress   *string
+	shutdownDelay  time.Duration
 
 	aliases       constraint.Aliases
 	schedulerName string
@@ -54,9 +56,11 @@ func parseOptions(flags *pflag.FlagSet) *options {
 	flags.StringVar(&o.namespace, "namespace", "usc-system", "The namespace that USC is installed in.")
 	flags.StringVar(&o.name, "name", "usc", "The name of the webhook configurations. NAME-webhook is their Service and Secret.")
 	flags.StringVar(&o.certDir, "cert-dir", "/certs", "Where the webhook Secret is mounted.")
+	flags.BoolVar(&o.rotateCerts, "rotate-certs", true, "Make and rotate the webhook certificate. Without it, something else must, and keep the CA bundles current.")
 	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "127.0.0.1:8080", "Where to serve metrics.")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", "127.0.0.1:8081", "Where to serve /healthz and /readyz.")
 	flags.StringVar(&o.webhookAddress, "webhook-bind-address", "127.0.0.1:9443", "Where to serve admission.")
+	flags.DurationVar(&o.shutdownDelay, "shutdown-delay", 0, "How long to keep answering after SIGTERM.")
 	o.dashboard.bind(flags)
 	flags.StringToStringVar((*map[string]string)(&o.aliases), "label-alias", nil, "Remaps a constraint key to a node label, as in region=example.com/region.")
 	flags.StringVar(&o.schedulerName, "scheduler-name", "usc-scheduler", "The scheduler that places the pods of contexts.")

@@ -6,15 +6,13 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"github.com/open-policy-agent/cert-controller/pkg/rotator"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/controllers/admission"
 	"github.com/usc-scheduler/usc/internal/lookup"
 )
 
-// addWebhooks keeps the webhook certificate valid, and serves admission once it is mounted.
+// addWebhooks serves admission once its certificate is mounted.
 func addWebhooks(mgr ctrl.Manager, resolver *lookup.Resolver, opts *options) error {
 	own, err := newClient(mgr)
 	if err != nil {
@@ -25,21 +23,8 @@ func addWebhooks(mgr ctrl.Manager, resolver *lookup.Resolver, opts *options) err
 		config:     admission.Config{Client: own, Resolver: resolver, SchedulerName: opts.schedulerName, Tickets: newTickets(opts)},
 		certsReady: make(chan struct{}),
 	}
-	service := opts.name + "-webhook"
 	return errors.Join(
-		rotator.AddRotator(mgr, &rotator.CertRotator{
-			SecretKey:      client.ObjectKey{Namespace: opts.namespace, Name: service},
-			CertDir:        opts.certDir,
-			CAName:         opts.name + "-ca",
-			CAOrganization: "usc.io",
-			DNSName:        service + "." + opts.namespace + ".svc",
-			IsReady:        server.certsReady,
-			FieldOwner:     "usc-controller",
-			Webhooks: []rotator.WebhookInfo{
-				{Name: opts.name, Type: rotator.Mutating},
-				{Name: opts.name, Type: rotator.Validating},
-			},
-		}),
+		addCertificate(mgr, opts, server.certsReady),
 		mgr.Add(server),
 		mgr.AddReadyzCheck("admission", server.ready),
 	)

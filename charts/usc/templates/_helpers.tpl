@@ -28,15 +28,18 @@ nodeSelector: {{ toJson $values.nodeSelector }}
 tolerations: {{ toJson $values.tolerations }}
 {{- end }}
 
-{{/* Keeps a component's replicas on different nodes where it can. Takes a component's name. */}}
-{{- define "usc.spread" -}}
+{{/* Gets a component's replicas room, on different nodes where it can. Takes the same list as usc.pod. */}}
+{{- define "usc.available" -}}
+priorityClassName: {{ (first .).Values.priorityClassName | default "usc" | quote }}
 topologySpreadConstraints:
   - maxSkew: 1
     topologyKey: kubernetes.io/hostname
     whenUnsatisfiable: ScheduleAnyway
+    # Counting the replicas that an upgrade is about to remove could put both new ones on one node.
+    matchLabelKeys: [pod-template-hash]
     labelSelector:
       matchLabels:
-        {{- include "usc.selector" . | nindent 8 }}
+        {{- include "usc.selector" (last .) | nindent 8 }}
 {{- end }}
 
 {{/* The container fields that all components share. Takes the same list as usc.pod. */}}
@@ -51,6 +54,13 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* Has cert-manager keep a webhook configuration's CA bundle current. */}}
+{{- define "usc.injectCA" -}}
+{{- if .Values.certManager.enabled }}
+  annotations: {cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/usc-webhook}
+{{- end }}
 {{- end }}
 
 {{/* Binds a role to a component's ServiceAccount. Takes (list $ COMPONENT KIND ROLE). */}}

@@ -14,6 +14,7 @@ metadata:
     {{- include "usc.labels" . | nindent 4 }}
 rules:
   {{- (.Files.Get "generated/rbac/role.yaml" | fromYaml).rules | toYaml | nindent 2 }}
+  {{- if not .Values.certManager.enabled }}
   # The certificate rotator keeps the CA bundle of USC's own webhooks current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -22,6 +23,7 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [usc]
     verbs: [get, update]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -39,8 +41,10 @@ metadata:
   labels:
     {{- include "usc.labels" . | nindent 4 }}
 rules:
+  {{- if not .Values.certManager.enabled }}
   - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [usc-webhook], verbs: [get, update]}
+  {{- end }}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [usc-controller], verbs: [get, update]}

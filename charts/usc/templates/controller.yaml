@@ -17,12 +17,13 @@ spec:
         sidecar.istio.io/inject: "false"
     spec:
       {{- include "usc.pod" (list . "controller") | nindent 6 }}
-      {{- include "usc.spread" "controller" | nindent 6 }}
+      {{- include "usc.available" (list . "controller") | nindent 6 }}
       containers:
         - {{- include "usc.container" (list . "controller") | nindent 10 }}
           args:
             - --namespace={{ .Release.Namespace }}
             - --cert-dir=/certs
+            - --rotate-certs={{ not .Values.certManager.enabled }}
             - --metrics-bind-address=:8080
             - --secure-metrics-bind-address=:10443
             - --health-probe-bind-address=:8081
@@ -38,6 +39,7 @@ spec:
             - --edge-bind-address=:9444
             - --edge-replica=$(POD_NAME)
             {{- end }}
+            - --shutdown-delay={{ .Values.controller.shutdownDelay }}
             - --zap-log-level={{ .Values.controller.logLevel }}
             - --scheduler-name={{ .Values.scheduler.name }}
             {{- range $key, $label := .Values.labelAliases }}
@@ -103,7 +105,7 @@ spec:
           secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
         {{- end }}
         - name: certs
-          secret: {secretName: usc-webhook}
+          secret: {secretName: {{ ternary "usc-webhook-tls" "usc-webhook" .Values.certManager.enabled }}}
         {{- with $notify }}
         - name: notifications
           secret: {secretName: {{ quote . }}}

@@ -20,7 +20,7 @@ spec:
         checksum/config: {{ include "usc.schedulerConfig" . | sha256sum | quote }}
     spec:
       {{- include "usc.pod" (list . "scheduler") | nindent 6 }}
-      {{- include "usc.spread" "scheduler" | nindent 6 }}
+      {{- include "usc.available" (list . "scheduler") | nindent 6 }}
       containers:
         - {{- include "usc.container" (list . "scheduler") | nindent 10 }}
           args:

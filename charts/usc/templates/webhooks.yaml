@@ -24,6 +24,7 @@ metadata:
   name: usc
   labels:
     {{- include "usc.labels" . | nindent 4 }}
+  {{- include "usc.injectCA" . }}
 webhooks:
   - {{- include "usc.webhook" (list . "pods" "/mutate--v1-pod") | nindent 4 }}
     rules:
@@ -71,6 +72,7 @@ metadata:
   name: usc
   labels:
     {{- include "usc.labels" . | nindent 4 }}
+  {{- include "usc.injectCA" . }}
 webhooks:
   # These two only delay a pod's removal, so they fail open.
   - {{- include "usc.lenient" (list . "deletions" "/hold-departure") | nindent 4 }}
