@@ -23,6 +23,7 @@ import (
 	"github.com/usc-scheduler/usc/internal/edge/link"
 	"github.com/usc-scheduler/usc/internal/edge/site"
 	"github.com/usc-scheduler/usc/internal/profiling"
+	"github.com/usc-scheduler/usc/internal/version"
 )
 
 type options struct {
@@ -42,6 +43,7 @@ func main() {
 	pflag.StringVar(&o.kubeCredentials, "kube-credentials", "/var/run/secrets/kubernetes.io/serviceaccount", "The directory with the files token and ca.crt for --kube-api.")
 	pflag.DurationVar(&o.linkTimeout, "link-timeout", 25*time.Second, "How long a silent link takes to count as dead.")
 	o.pprof = profiling.Flag(pflag.CommandLine)
+	version.Flag(pflag.CommandLine, "usc-slim")
 	pflag.Parse()
 
 	if os.Getenv("GOGC") == "" {

@@ -108,6 +108,15 @@ tracing:
   # A Secret in USC's namespace whose key `ca.crt` replaces the public authorities.
   caSecretName: ""
 
+# The feed from which usc-slim at edge sites gets its rules. It uses mutual TLS.
+edge:
+  enabled: false
+  # Sites must reach the Service usc-edge over plain TCP: whatever is in front must not end TLS.
+  service:
+    type: ClusterIP
+    port: 9444
+    annotations: {}
+
 profiling:
   # Serve pprof and runtime traces on 127.0.0.1:6060 in every pod, for `kubectl port-forward`.
   enabled: false
