@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -12,9 +13,11 @@ func contextWith(spec string) string {
 	return "{apiVersion: usc.io/v1alpha1, kind: SchedulingContext, metadata: {name: pay}, spec: {" + spec + "}}"
 }
 
+// In want, … stands for the value that failed a CRD's rule, which each version of Kubernetes shows differently.
 func wantRefusal(t *testing.T, err error, want string) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
+	pattern := strings.ReplaceAll(regexp.QuoteMeta(want), "…: ", `("[^"]*": )?`)
+	if err == nil || !regexp.MustCompile(pattern).MatchString(err.Error()) {
 		t.Errorf("want a refusal with %q, got %v", want, err)
 	}
 }
@@ -27,9 +30,9 @@ func TestBadContextsAreRefusedAtApplyWithFieldAndCause(t *testing.T) {
 		`constraints: [{key: env, operater: Equal, value: prod}]`:                `unknown field "spec.constraints[0].operater"`,
 		`constraints: [{key: env, operator: In, value: a, values: [b]}]`:         `give either value or values`,
 		`constraints: [{key: version, operator: Equal, value: 2.10}]`:            `spec.constraints[0].value: Invalid value: "number"`,
-		`computeProfile: General`:                                                `spec.computeProfile: Invalid value: "General": must be an object's name`,
-		`release: {}`:                                                            `spec.release: Invalid value: release needs traffic`,
-		`traffic: {service: pay.shop}`:                                           `spec.traffic.service: Invalid value: "pay.shop": must be the bare name`,
+		`computeProfile: General`:                                                `spec.computeProfile: Invalid value: …: must be an object's name`,
+		`release: {}`:                                                            `spec.release: Invalid value: …: release needs traffic`,
+		`traffic: {service: pay.shop}`:                                           `spec.traffic.service: Invalid value: …: must be the bare name`,
 	} {
 		wantRefusal(t, e.TryApply(contextWith(spec)), want)
 	}
@@ -49,7 +52,7 @@ func TestBadUnitMapsAreRefusedAtApply(t *testing.T) {
 		`no unit owns the buckets 60-69`:                                         {"60-99", "70-99"},
 		`which is being drained itself`:                                          {"failoverTo", "drainPercent: 10, failoverTo"},
 		`every unit is fully drained`:                                            {"failoverTo", "drainPercent: 100, failoverTo"},
-		`spec.fence: Invalid value: "2 seconds": must be a duration such as 30s`: {"  units:", "  fence: 2 seconds\n  units:"},
+		`spec.fence: Invalid value: …: must be a duration such as 30s`:           {"  units:", "  fence: 2 seconds\n  units:"},
 	} {
 		wantRefusal(t, e.TryApply(strings.NewReplacer(edit...).Replace(eastAndNorth)), want)
 	}

@@ -54,6 +54,9 @@ spec: {spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: $NS}}]
 	pods := s.Pods("app=app")
 	s.Must(harness.Equal(pods[0].Spec.NodeName, pods[1].Spec.NodeName))
 
+	if s.Kubectl("get", "deviceclass", s.Namespace, "--output=jsonpath={.spec.extendedResourceName}") == "" {
+		return // Before 1.36, Kubernetes drops that field by default.
+	}
 	other := &corev1.Node{}
 	s.Get(map[string]string{s.Name("a"): s.Name("b"), s.Name("b"): s.Name("a")}[pods[0].Spec.NodeName], other)
 	s.pod("by-name", harness.Requests("nvidia.com/gpu", "1"))
