@@ -171,8 +171,7 @@ func (s *starter) printYAML(to *printer, manifest *v1alpha1.SchedulingContext) e
 		return err
 	}
 	if !strings.Contains(string(text), "\nspec:") {
-		to.line(plain("spec:"))
-		to.line(plain("  constraints: []"))
+		to.line(dim("# spec:"))
 	}
 	version, _ := constraint.BizVersion(s.deployment.Spec.Template.Labels)
 	for _, hint := range []string{

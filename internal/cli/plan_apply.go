@@ -74,7 +74,7 @@ func (a *app) readManifests(o applyOptions) (objects []*planned, err error) {
 		p := &planned{Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName(), manifest: m}
 		switch asked := *a.flags.Namespace; {
 		case !slices.ContainsFunc(plannable, func(kind schema.GroupVersionKind) bool { return kind.GroupKind() == m.GroupVersionKind().GroupKind() }):
-			p.Result = "skipped, as it changes nothing that USC decides"
+			p.Result = "skipped"
 		case p.Name == "":
 			return nil, fmt.Errorf("%s: a %s has no metadata.name", info.Source, p.Kind)
 		case slices.Contains(clusterScoped, p.Kind):

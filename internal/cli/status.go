@@ -36,8 +36,6 @@ func (a *app) statusCommand() *cobra.Command {
 	command.MarkFlagsMutuallyExclusive("watch", "wait")
 	return a.verb(command, 0, 2, func(ctx context.Context, args []string) error {
 		switch {
-		case waiting.timeout != 0 && !waiting.wait:
-			return usageError(command, errors.New("--timeout needs --wait"))
 		case len(args) == 0 && waiting.wait:
 			return usageError(command, errors.New("--wait needs the name of a context"))
 		case len(args) == 0:

@@ -99,6 +99,12 @@ type waitFlags struct {
 func (w *waitFlags) add(command *cobra.Command, until string) {
 	command.Flags().BoolVar(&w.wait, "wait", false, "Wait until "+until+". Exit with 2 if that fails, and 3 at the timeout")
 	command.Flags().DurationVar(&w.timeout, "timeout", 0, "How long --wait waits, such as 10m; 0 is without end")
+	command.Args = func(*cobra.Command, []string) error {
+		if w.timeout < 0 || w.timeout > 0 && !w.wait {
+			return usageError(command, errors.New("--timeout needs --wait, and can't be negative"))
+		}
+		return nil
+	}
 }
 
 // await prints each new state of progress, until it is done or has failed.

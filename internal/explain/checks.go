@@ -32,7 +32,10 @@ type Check struct {
 	removed   int
 }
 
-const unseen = "nodes can't be seen"
+const (
+	unseen     = "nodes can't be seen"
+	notReached = "no node is left to test"
+)
 
 func checkOf(s Stated) Check {
 	return Check{Constraint: s.String(), Source: s.Source, OnPod: s.OnPod, Preference: s.Preference, Result: unseen, stated: &s}
@@ -63,12 +66,15 @@ func (f Facts) narrow(nodes Nodes) []Check {
 	keep := func(check *Check, passes func(labels map[string]string) bool) {
 		before := len(left)
 		left = slices.DeleteFunc(left, func(labels map[string]string) bool { return !passes(labels) })
-		check.NodesLeft, check.Holds, check.removed = new(len(left)), new(len(left) > 0 || before == 0), before-len(left)
+		check.NodesLeft, check.Holds, check.removed = new(len(left)), new(len(left) > 0), before-len(left)
 	}
+	exhausted := func() bool { return len(left) == 0 && slices.ContainsFunc(checks, Check.failed) }
 	for _, s := range f.Constraints() {
 		check := checkOf(s)
 		switch {
 		case s.OnPod || nodes == nil:
+		case exhausted():
+			check.Result = notReached
 		case s.Preference > 0:
 			meeting := len(slices.DeleteFunc(slices.Clone(left), func(labels map[string]string) bool { return !s.Matches(labels) }))
 			check.Holds, check.Result = new(meeting > 0), fmt.Sprintf("met by %d of the nodes left", meeting)
@@ -79,7 +85,9 @@ func (f Facts) narrow(nodes Nodes) []Check {
 		checks = append(checks, check)
 	}
 	if table, check := f.unitCheck(); table != nil {
-		if nodes != nil {
+		if exhausted() {
+			check.Result = notReached
+		} else if nodes != nil {
 			keep(&check, table.TakesPods)
 			check.Result = "takes away " + Count(check.removed, "node")
 		}

@@ -157,3 +157,15 @@ func TestEachStateHasItsSeverityAndNextStep(t *testing.T) {
 		})
 	}
 }
+
+func TestADrainIsOfferedOnlyTowardsAUnitThatServes(t *testing.T) {
+	for readyInNorth, want := range map[int32]int{0: 1, 1: 2} {
+		_, sc := stored(t, "")
+		sc.Spec.Traffic, sc.Status.Conditions = &v1alpha1.Traffic{UnitMap: "china"}, []metav1.Condition{{Type: "Routed", Status: "True", Reason: "UnitWithoutPods"}}
+		sc.Status.Traffic = &v1alpha1.TrafficStatus{Units: []v1alpha1.UnitCapacity{{Name: "east"}, {Name: "north", ReadyPods: readyInNorth}}}
+		unitMap := &v1alpha1.UnitMap{Spec: v1alpha1.UnitMapSpec{Units: []v1alpha1.Unit{{Name: "east", FailoverTo: "north"}, {Name: "north", FailoverTo: "east"}}}}
+		if fixes := explain.Context(explain.Facts{Context: sc, UnitMap: unitMap})[0].Fixes; len(fixes) != want {
+			t.Errorf("with %d ready pods in north: %+v", readyInNorth, fixes)
+		}
+	}
+}

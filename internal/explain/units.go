@@ -83,8 +83,11 @@ func (f Facts) units() []Finding {
 	return findings
 }
 
+// canDrain reports whether a unit's users would be served where a drain takes them.
 func (f Facts) canDrain(name string) bool {
 	return f.UnitMap != nil && slices.ContainsFunc(f.UnitMap.Spec.Units, func(unit v1alpha1.Unit) bool {
-		return unit.Name == name && unit.FailoverTo != "" && unit.DrainPercent < 100
+		return unit.Name == name && unit.DrainPercent < 100 && slices.ContainsFunc(f.Context.Status.Traffic.Units, func(receiver v1alpha1.UnitCapacity) bool {
+			return receiver.Name == unit.FailoverTo && receiver.ReadyPods > 0
+		})
 	})
 }
