@@ -51,7 +51,7 @@ func benchEdgeLink(b *B) []Figure {
 	}
 	resyncBytes := agent.Link.Received()
 
-	filters, rss := filterForEveryContext(e, agent, contexts)
+	filters, rss := filterForEveryContext(e, agent, contexts, "prod", "staging", fmt.Sprint("drop-", drops-1))
 	return []Figure{
 		{Key: "sync_p50_ms", Value: Milliseconds(Percentile(syncs, 50))},
 		{Key: "sync_p99_ms", Value: Milliseconds(Percentile(syncs, 99)), Target: AtMost(320)},
@@ -90,11 +90,11 @@ func awaitGeneration(e *harness.Env, agent *edge.Agent, i int, generation int64)
 }
 
 // filterForEveryContext calls the extender about 20 nodes, and returns the agent's largest resident set meanwhile.
-func filterForEveryContext(e *harness.Env, agent *edge.Agent, contexts int) (took []time.Duration, megabytes float64) {
+func filterForEveryContext(e *harness.Env, agent *edge.Agent, contexts int, envs ...string) (took []time.Duration, megabytes float64) {
 	var nodes []string
 	for i := range 20 {
 		nodes = append(nodes, fmt.Sprint("node-", i))
-		e.Create(harness.NewNode(nodes[i], harness.Region("shanghai"), harness.NodeLabel("env", "prod")))
+		e.Create(harness.NewNode(nodes[i], harness.Region("shanghai"), harness.NodeLabel("env", envs[i%len(envs)])))
 	}
 	for i := range contexts {
 		pod := harness.Pod(fmt.Sprint("pod-", i), harness.InContext(sampleContext(i).Name), harness.Version(fmt.Sprintf("v2.%d.0", i)))
