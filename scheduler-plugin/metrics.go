@@ -22,8 +22,8 @@ func init() {
 	}
 }
 
-// obstacle names the plugin that refused most nodes of the context's pool. A node that only lacks room
-// came closer than one that could never do, and so outweighs any number of those.
+// obstacle names the plugin that refused most nodes of the pool, which the context and the pod's own
+// affinity set. A node that only lacks room came closer than one that could never do, and so outweighs any number of those.
 func (p *Plugin) obstacle(c *cycle, statuses fwk.NodeToStatusReader) string {
 	if c == nil {
 		return reasonNotResolved
@@ -32,7 +32,7 @@ func (p *Plugin) obstacle(c *cycle, statuses fwk.NodeToStatusReader) string {
 	weights, heaviest := map[string]int{}, reasonEmptyPool
 	for _, info := range nodes {
 		status := statuses.Get(info.Node().Name)
-		if status == nil || status.Plugin() == Name || status.Plugin() == "" {
+		if status == nil || status.Plugin() == "" || status.Plugin() == Name || status.Plugin() == "NodeAffinity" {
 			continue
 		}
 		plugin := status.Plugin()

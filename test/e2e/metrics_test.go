@@ -42,7 +42,7 @@ func TestMetricsOfContextsNeedTheRoleComeOnceAndGoWithTheirContext(t *testing.T)
 }
 
 func TestRefusalsAreCountedByReason(t *testing.T) {
-	p := newPlacing(t, "{constraints: [{key: env, operator: Equal, value: prod}, {key: biz-version, operator: Equal, value: v1}]}")
+	p := newPlacing(t, "{constraints: [{key: env, operator: Equal, value: $NS}, {key: biz-version, operator: Equal, value: v1}]}")
 	token := p.MetricsToken()
 	// Other tests add to the same counters, so each is only seen to rise.
 	rises := func(component, series string, act func()) {
@@ -70,11 +70,11 @@ func TestRefusalsAreCountedByReason(t *testing.T) {
 		p.mustRefuse(p.TryApply(releaseContext("bad", "constraints: [{key: a, operator: MatchRegex, value: '('}]")), "RE2")
 	})
 	rises(sandbox.Scheduler, `usc_scheduler_refusals_total{reason="NodeResourcesFit"}`, func() {
-		p.Node("a", harness.NodeLabel("env", "prod"))
+		p.Node("a", harness.NodeLabel("env", p.Namespace))
 		p.pod("huge", harness.Requests(corev1.ResourceCPU, "4000"))
 	})
 	rises(sandbox.Scheduler, `usc_scheduler_refusals_total{reason="NoNodeInPool"}`, func() {
-		p.context("{constraints: [{key: env, operator: Equal, value: $NS}]}")
+		p.context("{constraints: [{key: env, operator: Equal, value: $NS-other}]}")
 	})
 }
 
