@@ -104,6 +104,10 @@ linters:
       - linters: [forbidigo]
         text: concrete type
         source: '\.\.\.any\b|[\[ ][A-Z]\w* any[,\]]'
+      # Grafana's sidecar and its released versions take the first dashboard schema.
+      - linters: [staticcheck]
+        text: Prefer using dashboardv2
+        path: ^test/grafana/
       # A package's external tests import it.
       - linters: [depguard]
         text: only cmd imports a controller
