@@ -203,4 +203,5 @@ func (s *Site) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	}
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
 	fmt.Fprintf(w, metrics, online, age, status.Contexts, s.placed.Load(), s.waiting.Load(), s.lookups.Load())
+	writeGoLatency(w)
 }

@@ -212,6 +212,7 @@ func TestTheLocalAPIAnswersOrSaysWhatIsWrong(t *testing.T) {
 		{"GET", pay + "/history", "", 200, `"generation":4`},
 		{"GET", "/v1/status", "", 200, `"contexts":1`},
 		{"GET", "/metrics", "", 200, "usc_slim_decisions_total{kind=\"waiting\"} 2\n"},
+		{"GET", "/metrics", "", 200, `go_sched_latencies_seconds_bucket{le="+Inf"} `},
 		{"GET", "/debug/pprof/", "", 404, ""},
 	} {
 		if code, got := o.ask(c.method, c.path, c.body); code != c.code || !strings.Contains(got, c.want) {
