@@ -29,8 +29,8 @@ func (f *Feed) Serve(ctx context.Context, listener net.Listener, certificates fu
 		grpc.ConnectionTimeout(20*time.Second),
 		grpc.MaxConcurrentStreams(1),
 		grpc.MaxRecvMsgSize(maxReportBytes),
-		// TLS has buffers of its own, and these would be kept for each site.
-		grpc.ReadBufferSize(0), grpc.SharedWriteBuffer(true),
+		// TLS has buffers of its own, and this one would be kept for each site.
+		grpc.ReadBufferSize(0),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * f.options.Heartbeat, Timeout: 15 * time.Second, MaxConnectionIdle: 20 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 100 * time.Millisecond}),
 	)
