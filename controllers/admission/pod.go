@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,8 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/events"
-	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -27,7 +24,7 @@ import (
 type podAdmission struct {
 	cached, live  view
 	schedulerName string
-	events        events.EventRecorder
+	refusals      *refusalLog
 }
 
 // view is the cluster as the cache or the API server has it.
@@ -49,7 +46,7 @@ func registerPods(mgr ctrl.Manager, config Config) error {
 		cached:        view{mgr.GetCache(), config.Resolver},
 		live:          view{mgr.GetAPIReader(), lookup.NewResolver(mgr.GetAPIReader(), config.Resolver.Aliases)},
 		schedulerName: config.SchedulerName,
-		events:        mgr.GetEventRecorder(tracing.RefusalReporter),
+		refusals:      newRefusalLog(mgr.GetEventRecorder(tracing.RefusalReporter)),
 	}).Complete()
 }
 
@@ -71,7 +68,7 @@ func (a podAdmission) Default(ctx context.Context, pod *corev1.Pod) error {
 	if err != nil || target.gap != nil {
 		// What is missing or in the way may have been applied milliseconds ago.
 		if target, err = a.check(ctx, a.live, key, pod, owner); err != nil {
-			a.recordRefusal(request, key, pod, trace, err)
+			a.refusals.record(request, key, pod, trace, err)
 			countRefusal(ctx, err, trace)
 			return errors.New(trace.Cite(err.Error()))
 		}
@@ -79,20 +76,6 @@ func (a podAdmission) Default(ctx context.Context, pod *corev1.Pod) error {
 	a.prepare(pod, target.resolved, trace)
 	pod.Annotations[v1alpha1.AnnotationAdmitted] = tracing.Stamp{Start: began, End: time.Now()}.String()
 	return nil
-}
-
-// recordRefusal leaves an Event on the context, from which every replica learns of a pod that never
-// comes to exist. A ReplicaSet keeps its own record.
-func (a podAdmission) recordRefusal(request admission.Request, key client.ObjectKey, pod *corev1.Pod, trace tracing.Parent, cause error) {
-	refused := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: key.Namespace, Name: cmp.Or(pod.Name, pod.GenerateName)}
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		refused.APIVersion, refused.Kind, refused.Name = owner.APIVersion, owner.Kind, owner.Name
-	}
-	if refused.Kind == "ReplicaSet" || ptr.Deref(request.DryRun, false) {
-		return
-	}
-	sc := &corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "SchedulingContext", Namespace: key.Namespace, Name: key.Name}
-	a.events.Eventf(sc, refused, corev1.EventTypeWarning, "PodRefused", string(trace), "%s", trace.Cite(tracing.Shorten(cause.Error(), 950)))
 }
 
 func (a podAdmission) check(ctx context.Context, from view, key client.ObjectKey, pod *corev1.Pod, owner podOwner) (joined, error) {

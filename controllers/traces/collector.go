@@ -11,7 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -23,7 +23,6 @@ import (
 	"github.com/usc-scheduler/usc/internal/otlp"
 	"github.com/usc-scheduler/usc/internal/spans"
 	"github.com/usc-scheduler/usc/internal/tracestore"
-	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
 // +kubebuilder:rbac:groups="",resources=events,verbs=list;watch
@@ -41,25 +40,23 @@ type Collector struct {
 	// Exporter may be nil.
 	Exporter *otlp.Exporter
 
-	// refusals caches only the Events that admission leaves.
-	cache, refusals cache.Cache
-	elected         <-chan struct{}
-	cluster         spans.Cluster
+	cache    cache.Cache
+	refusals *toolscache.Reflector
+	elected  <-chan struct{}
+	cluster  spans.Cluster
 	// mu lets each change see the spans of all before it.
 	mu sync.Mutex
 }
 
 // Setup runs the collector on every replica.
-func (c *Collector) Setup(mgr ctrl.Manager) (err error) {
+func (c *Collector) Setup(mgr ctrl.Manager) error {
 	c.cache, c.elected = mgr.GetCache(), mgr.Elected()
-	c.refusals, err = cache.New(mgr.GetConfig(), cache.Options{
-		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), DefaultTransform: cache.TransformStripManagedFields(),
-		DefaultFieldSelector: fields.OneTermEqualSelector("reportingComponent", tracing.RefusalReporter),
-	})
+	core, err := coreclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
 	}
-	return errors.Join(metrics.Registry.Register(durations), mgr.Add(c.refusals), mgr.Add(c))
+	c.refusals = watchRefusals(core, c.collect)
+	return errors.Join(metrics.Registry.Register(durations), mgr.Add(c))
 }
 
 // NeedLeaderElection is false, so that any replica can answer.
@@ -69,19 +66,18 @@ func (c *Collector) NeedLeaderElection() bool { return false }
 func (c *Collector) Start(ctx context.Context) error {
 	c.cluster = cluster{c.Store, ctx, c.cache, c.Resolver}
 	err := errors.Join(
-		follow(ctx, c, c.cache, &v1alpha1.SchedulingContext{}, (*spans.Change).Context),
-		follow(ctx, c, c.cache, &v1alpha1.GrayRelease{}, (*spans.Change).Release),
-		follow(ctx, c, c.cache, &v1alpha1.UnitMap{}, (*spans.Change).UnitMap),
-		follow(ctx, c, c.cache, &v1alpha1.EdgeSite{}, (*spans.Change).EdgeSite),
-		follow(ctx, c, c.cache, &autoscalingv2.HorizontalPodAutoscaler{}, (*spans.Change).Autoscaler),
-		follow(ctx, c, c.cache, &appsv1.ReplicaSet{}, (*spans.Change).ReplicaSet),
-		follow(ctx, c, c.cache, &corev1.Pod{}, (*spans.Change).Pod),
-		follow(ctx, c, c.refusals, &corev1.Event{}, (*spans.Change).Refusal),
+		follow(ctx, c, &v1alpha1.SchedulingContext{}, (*spans.Change).Context),
+		follow(ctx, c, &v1alpha1.GrayRelease{}, (*spans.Change).Release),
+		follow(ctx, c, &v1alpha1.UnitMap{}, (*spans.Change).UnitMap),
+		follow(ctx, c, &v1alpha1.EdgeSite{}, (*spans.Change).EdgeSite),
+		follow(ctx, c, &autoscalingv2.HorizontalPodAutoscaler{}, (*spans.Change).Autoscaler),
+		follow(ctx, c, &appsv1.ReplicaSet{}, (*spans.Change).ReplicaSet),
+		follow(ctx, c, &corev1.Pod{}, (*spans.Change).Pod),
 	)
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
-	<-ctx.Done()
+	c.refusals.RunWithContext(ctx)
 	if c.Exporter != nil {
 		if err := c.Exporter.Close(); err != nil {
 			ctrl.Log.Error(err, "The last spans were not exported")
@@ -90,8 +86,8 @@ func (c *Collector) Start(ctx context.Context) error {
 	return nil
 }
 
-func follow[T client.Object](ctx context.Context, c *Collector, from cache.Informers, kind T, derive func(change *spans.Change, old, object T)) error {
-	informer, err := from.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
+func follow[T client.Object](ctx context.Context, c *Collector, kind T, derive func(change *spans.Change, old, object T)) error {
+	informer, err := c.cache.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
 	if err != nil {
 		return err
 	}

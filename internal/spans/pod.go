@@ -66,8 +66,9 @@ type podSubject struct {
 }
 
 // stampOf stands an instant in for a stamp that a pod lacks, as it does if it never met the scheduler.
+// Whoever may edit the pod may edit its stamps, so one from before its creation counts as lacking.
 func stampOf(pod *corev1.Pod, annotation string, otherwise time.Time) tracing.Stamp {
-	if stamp, ok := tracing.ParseStamp(pod.Annotations[annotation]); ok {
+	if stamp, ok := tracing.ParseStamp(pod.Annotations[annotation]); ok && stamp.Start.After(pod.CreationTimestamp.Add(-leeway)) {
 		return stamp
 	}
 	return tracing.Stamp{Start: otherwise, End: otherwise}
@@ -119,6 +120,9 @@ func (p podSubject) register() {
 	during := tracing.Stamp{Start: p.scheduled.End, End: p.scheduled.End}
 	if !p.Rebuilding {
 		during.End = p.Now
+		if p.pod.Annotations[v1alpha1.AnnotationAdmitted] == "" { // It got its context's label while it ran.
+			during.Start = p.Now
+		}
 	}
 	p.placement("register", during, attributes{
 		"node-id": p.pod.Annotations[v1alpha1.AnnotationNodeID], "score": p.pod.Labels[v1alpha1.LabelCapacityScore], "unit": p.pod.Labels[v1alpha1.LabelUnit],

@@ -20,10 +20,12 @@ import (
 const (
 	// horizon is how far back a restart rebuilds spans, other than refusals.
 	horizon = 24 * time.Hour
-	// maxText bounds each refusal and attribute.
+	// maxText bounds each text of a span, so that no namespace makes a batch too large for the collector.
 	maxText = 1024
 	// punctual is how soon after its timestamp an event must arrive for its arrival to be the better time.
 	punctual = 2 * time.Second
+	// leeway covers the difference between two machines' clocks, and the time that a request may take.
+	leeway = time.Minute
 )
 
 // Cluster is what else is known when a change arrives. What is missing is the zero value.
@@ -131,13 +133,19 @@ func (s subject) emit(id string, step step) {
 	if span.End.Before(span.Start) { // Also when two machines' clocks disagree.
 		span.End = span.Start
 	}
+	if span.End.After(s.Now.Add(leeway)) { // Its trace would stay the most recent one, and never be evicted.
+		span.Start, span.End, step.measured = s.Now, s.Now, ""
+	}
 	if s.trace == "" || span.Start.IsZero() || s.Rebuilding && step.refusal == "" && s.Now.Sub(span.End) > horizon {
 		return
 	}
 	if known, ok := s.Cluster.Span(s.trace.ID(), span.Namespace, id); ok && !span.Start.Before(known.Start) {
 		return
 	}
-	span.Refusal, span.Attributes = tracing.Shorten(step.refusal, maxText), step.attributes
+	span.Refusal, span.Attributes = step.refusal, step.attributes
+	for _, text := range []*string{&span.Refusal, &span.Object, &span.Context, &span.USCID} {
+		*text = tracing.Shorten(*text, maxText)
+	}
 	maps.DeleteFunc(span.Attributes, func(_, value string) bool { return value == "" })
 	for key, value := range span.Attributes {
 		span.Attributes[key] = tracing.Shorten(value, maxText)

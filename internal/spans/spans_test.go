@@ -2,6 +2,7 @@ package spans
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -238,6 +239,51 @@ func TestARestartRebuildsAReleasesVerdictsAndEnd(t *testing.T) {
 		},
 	})
 	r.expect(t, tracing.Derive("release"), "verdict", "release 0-0", "step 1: pass 5000-5000 Pass", "roll back 9000-9000 Fail, errors")
+}
+
+func TestTimesFromOutsideAPodsLifeAreNotBelieved(t *testing.T) {
+	for stamp, want := range map[string][]string{
+		"1970-01-01T00:00:00.000000Z 1ms":     {"schedule 111-111", "register 111-130"},
+		"2026-01-01T00:00:00.120000Z 100000h": {"schedule 130-130", "register 130-130"},
+	} {
+		r, pod := newReplica(), life("a")
+		pod[1].CreationTimestamp, pod[1].Annotations[v1alpha1.AnnotationScheduled] = seconds(0), stamp
+		see(r, 130, (*Change).Pod, pod[0], pod[1])
+		trace, _ := r.Get(scaleOut.ID())
+		for _, span := range trace.Spans {
+			if got := fmt.Sprintf("%s %d-%d", span.Name, span.Start.Sub(epoch).Milliseconds(), span.End.Sub(epoch).Milliseconds()); !slices.Contains(want, got) || len(trace.Spans) != 2 {
+				t.Errorf("with %s: got %s among %d, want %v", stamp, got, len(trace.Spans), want)
+			}
+		}
+	}
+}
+
+func TestAPodThatJoinsWhileItRunsAddsNoLatencyOfItsAge(t *testing.T) {
+	r, registered := newReplica(), life("a")[1]
+	delete(registered.Annotations, v1alpha1.AnnotationAdmitted)
+	joined := registered.DeepCopy()
+	delete(joined.Labels, v1alpha1.LabelCapacityScore)
+	see(r, 9_000_000, (*Change).Pod, joined, registered)
+	r.expect(t, scaleOut, "", "register 9000000-9000000")
+}
+
+func TestAnyEventMakesAtMostASpanThatACollectorTakes(t *testing.T) {
+	long := strings.Repeat("x", 1<<20)
+	for action, want := range map[string]int{string(scaleOut): 1, "00-" + strings.Repeat("0", 32) + "-" + scaleOut.SpanID() + "-01": 0, "": 0} {
+		change := Change{Cluster: newReplica(), Now: ms(5)}
+		change.Refusal(nil, &corev1.Event{
+			Action: action, ReportingController: tracing.RefusalReporter, EventTime: metav1.NewMicroTime(epoch.AddDate(100, 0, 0)), Message: "no\xff",
+			InvolvedObject: corev1.ObjectReference{Name: long}, Related: &corev1.ObjectReference{Kind: long},
+		})
+		if len(change.Found) != want {
+			t.Fatalf("%q made %d spans", action, len(change.Found))
+		}
+		for _, span := range change.Found {
+			if size := len(fmt.Sprint(span)); size > 4*maxText || span.Refusal != "no" || !span.End.Equal(ms(5)) {
+				t.Errorf("it has %d bytes and the refusal %q, and ends at %v", size, span.Refusal, span.End)
+			}
+		}
+	}
 }
 
 // BenchmarkPod derives and stores the spans of a pod's four events, in scale-outs of 2,000.

@@ -44,11 +44,13 @@ func (s *Store) GetVisible(id string, visible Visible) (tracing.Trace, bool) {
 	s.mu.RUnlock()
 
 	slices.SortFunc(trace.Spans, func(a, b tracing.Span) int { return cmp.Or(a.Start.Compare(b.Start), byLead(&a, &b)) })
+	var lead *tracing.Span
 	root, present := "", make(map[string]bool, len(trace.Spans))
-	for _, span := range trace.Spans {
+	for i := range trace.Spans {
+		span := &trace.Spans[i]
 		present[span.ID] = true
-		if root == "" && span.ParentID == "" {
-			root = span.ID
+		if span.ParentID == "" && (lead == nil || byLead(span, lead) < 0) {
+			lead, root = span, span.ID
 		}
 	}
 	for i := range trace.Spans {
@@ -137,7 +139,7 @@ func (s *Store) summarize(summary *tracing.Summary, visible Visible) {
 	summary.Namespace, summary.Context, summary.USCID = lead.Namespace, lead.Context, lead.USCID
 }
 
-// byLead puts roots first, and then the earliest.
+// byLead puts roots first, and then the earliest. A UnitMap's span leads, as every namespace under it knows its trace-id.
 func byLead(a, b *tracing.Span) int {
-	return cmp.Or(cmp.Compare(len(a.ParentID), len(b.ParentID)), a.Start.Compare(b.Start), a.End.Compare(b.End), cmp.Compare(a.ID, b.ID))
+	return cmp.Or(cmp.Compare(len(a.ParentID), len(b.ParentID)), cmp.Compare(min(1, len(a.Namespace)), min(1, len(b.Namespace))), a.Start.Compare(b.Start), a.End.Compare(b.End), cmp.Compare(a.ID, b.ID))
 }

@@ -131,6 +131,16 @@ func TestSearchAndVisibility(t *testing.T) {
 	expect(t, "b's trace is found", found, false)
 }
 
+func TestANamespaceCannotTakeOverADrainsTrace(t *testing.T) {
+	store, drain, usurper := New(Limits{}), root("", "drain", "UnitMap/shop"), root("a", "admit", "Pod/early")
+	usurper.Start = epoch.Add(-time.Hour)
+	for _, s := range []tracing.Span{drain, usurper, span("b", "route", "Service/pay", 1)} {
+		store.Add("t", s)
+	}
+	trace, _ := store.Get("t")
+	expect(t, "name, and the route's parent", []string{store.Recent(Query{})[0].Name, trace.Spans[2].ParentID}, []string{"drain UnitMap/shop", drain.ID})
+}
+
 func TestANoisyNamespaceEvictsOnlyItsOwnTraces(t *testing.T) {
 	for _, limits := range []Limits{{Traces: 10}, {Bytes: 20_000}} {
 		store := New(limits)

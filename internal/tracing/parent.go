@@ -41,7 +41,8 @@ func OfReplicaSet(set metav1.Object) Parent { return cmp.Or(Of(set), OfGeneratio
 
 // Parse returns text as a Parent, or nothing if it is malformed.
 func Parse(text string) Parent {
-	if !wellFormed.MatchString(text) {
+	// W3C forbids ids of zeros, and a collector may refuse a whole batch for one.
+	if !wellFormed.MatchString(text) || strings.Trim(Parent(text).ID(), "0") == "" || strings.Trim(Parent(text).SpanID(), "0") == "" {
 		return ""
 	}
 	return Parent(text)

@@ -59,10 +59,10 @@ type Summary struct {
 	Refusals  int       `json:"refusals,omitempty"`
 }
 
-// Shorten cuts text to about limit bytes.
+// Shorten cuts text to about limit bytes of valid UTF-8.
 func Shorten(text string, limit int) string {
 	if len(text) <= limit {
-		return text
+		return strings.ToValidUTF8(text, "")
 	}
 	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
