@@ -15,6 +15,6 @@ const (
 	// ConditionRouted is true when callers get the plan. It is present only with spec.traffic.
 	ConditionRouted = "Routed"
 	// ConditionReleased is true when the Deployment runs its current template. It is present only
-	// with spec.release.
+	// with spec.release, or while the removal of that has stranded a template.
 	ConditionReleased = "Released"
 )

@@ -135,6 +135,10 @@ func (r *Reconciler) report(ctx context.Context, facts *rollout.Facts, failure e
 		}
 	}}
 	if sc.Spec.Release == nil {
+		if stranded, ok := rollout.LeftPaused(facts); ok {
+			report.Conditions = []metav1.Condition{stranded}
+			return r.Status.Write(ctx, sc, report)
+		}
 		if sc.Status.Release == nil && meta.FindStatusCondition(sc.Status.Conditions, v1alpha1.ConditionReleased) == nil {
 			return nil
 		}

@@ -33,6 +33,8 @@ func (f Facts) release() []Finding {
 	case "DeploymentPaused":
 		found.Severity, found.Summary = Warning, "A new template waits, as a person has paused the Deployment"
 		found.Fixes = []Fix{f.fix("Start the release", "rollout", "resume", deployment)}
+	case "LeftPaused":
+		found.Fixes = []Fix{{Text: "Resume the Deployment, to roll the template out without steps"}, f.edit("Put spec.release back")}
 	case "ReleaseDeleted":
 		found.Fixes = []Fix{f.fix("Give the Deployment its stable template again, or a new one", "edit", deployment)}
 	default:
@@ -67,6 +69,9 @@ func (f Facts) ofRelease(r *v1alpha1.GrayRelease) Finding {
 		if !r.SideBySide() {
 			found.Fixes = []Fix{f.undo(), f.steer("If the cause lay elsewhere, release it again", "retry")}
 		}
+	case s.Reason == "HandOverStalled":
+		found.Severity, found.Summary = Error, subject+" can't replace the last old pods"
+		found.Fixes = []Fix{{Text: "Mend or delete the pod that the message names"}, f.undo()}
 	case s.Reason == "AwaitingApproval":
 		found.Summary = fmt.Sprintf("%s waits for approval of step %d", subject, s.Step)
 		found.Fixes = []Fix{f.approve("Let it go on"), abort}

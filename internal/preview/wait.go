@@ -89,6 +89,9 @@ func (w *Waiter) ofRelease(s Snapshot) *Progress {
 // ofDeployment returns nil once a Deployment runs its template.
 func (w *Waiter) ofDeployment(s Snapshot, d *appsv1.Deployment, resolved *resolve.Resolved) *Progress {
 	if !rollout.Governs(s.Context, d.Name) {
+		if stranded, ok := rollout.LeftPaused(&rollout.Facts{Name: s.Context.Name, Deployments: []appsv1.Deployment{*d}, Releases: s.Releases}); ok {
+			return failed("%s", stranded.Message)
+		}
 		if rollout.Held(d) {
 			return waiting("Deployment %q is held, and no context releases it; `kubectl rollout resume` lifts that", d.Name)
 		}

@@ -56,6 +56,9 @@ func (r *run) handOver() {
 	case largestOf(r.old()) != nil:
 		r.roll()
 		r.sayRolling()
+		if pod := r.overdue(); pod != nil { // A paused Deployment never times out by itself.
+			r.say(reasonHandOverStalled, "The hand-over can't end, as pod %s was not ready for %s%s", pod.Name, r.deadline(), waitingFor(pod))
+		}
 	case *r.candidate.Spec.Replicas != *r.owner.Spec.Replicas || slices.ContainsFunc(r.old(), r.hasEndpoints):
 		// The last old pods are going.
 	case !r.current():

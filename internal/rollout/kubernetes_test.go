@@ -37,6 +37,9 @@ func (w *world) runDeployment() {
 	default:
 		w.roll(owned, newest)
 	}
+	if d.Status.ObservedGeneration < d.Generation && !w.webhookDown {
+		ShowFailure(d, w.Now)
+	}
 	d.Status.ObservedGeneration, d.Status.Replicas = d.Generation, 0
 	for _, rs := range owned {
 		d.Status.Replicas += rs.Status.Replicas

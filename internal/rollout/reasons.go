@@ -8,6 +8,8 @@ const (
 	reasonAwaitingApproval = "AwaitingApproval"
 	reasonScaling          = "Scaling"
 	reasonHandingOver      = "HandingOver"
+	reasonHandOverStalled  = "HandOverStalled"
+	reasonLeftPaused       = "LeftPaused"
 	reasonPromoted         = "Promoted"
 	reasonUndone           = "Undone"
 	reasonRecreate         = "RecreateStrategy"

@@ -47,7 +47,7 @@ func Released(f *Facts) metav1.Condition {
 		return released(metav1.ConditionUnknown, "DeploymentPaused", "The release starts after `kubectl rollout resume deployment/%s`", name)
 	}
 	switch r := f.release(h.releaseName(d)); {
-	case h.Failure != nil && !f.deservesRetry(d, r):
+	case h.Failure != nil && h.Failure.Reason != reasonLeftPaused && !f.deservesRetry(d, r):
 		return released(metav1.ConditionFalse, h.Failure.Reason, "%s", h.Failure.Message)
 	case r == nil || r.Status.Phase == "" || r.Status.Phase == v1alpha1.PhasePromoted:
 		return released(metav1.ConditionUnknown, "Starting", "Deployment %q has a new template", name)
@@ -56,11 +56,39 @@ func Released(f *Facts) metav1.Condition {
 	}
 }
 
+// LeftPaused returns the Released condition of a context without spec.release, which it has only while a template is stranded.
+func LeftPaused(f *Facts) (metav1.Condition, bool) {
+	for i := range f.Deployments {
+		if why := f.leftPaused(&f.Deployments[i], holdOf(&f.Deployments[i])); why != nil {
+			return released(metav1.ConditionFalse, why.Reason, "%s", why.Message), true
+		}
+	}
+	return metav1.Condition{}, false
+}
+
+// replacing reports whether a rolling update is under way. Its old pods may be gone before any new one is available.
+func (f *Facts) replacing(d *appsv1.Deployment) bool {
+	var hasOld bool
+	var available int32
+	for _, rs := range f.owned(d) {
+		switch {
+		case sameTemplate(&rs.Spec.Template, &d.Spec.Template):
+			available += rs.Status.AvailableReplicas
+		case !isEmpty(rs):
+			return true
+		default:
+			hasOld = true
+		}
+	}
+	// A Deployment keeps this reason through later scale-outs and losses of pods.
+	return hasOld && available < *d.Spec.Replicas && !d.Spec.Paused && slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
+		return c.Type == appsv1.DeploymentProgressing && c.Reason != "NewReplicaSetAvailable"
+	})
+}
+
 // ofRollingUpdate describes a Deployment that isn't held.
 func (f *Facts) ofRollingUpdate(d *appsv1.Deployment) metav1.Condition {
-	if !slices.ContainsFunc(f.owned(d), func(rs *appsv1.ReplicaSet) bool {
-		return !isEmpty(rs) && !sameTemplate(&rs.Spec.Template, &d.Spec.Template)
-	}) {
+	if !f.replacing(d) {
 		return released(metav1.ConditionTrue, "UpToDate", "Deployment %q runs its current template", d.Name)
 	}
 	if d.Status.ObservedGeneration >= d.Generation && slices.ContainsFunc(d.Status.Conditions, timedOut) {

@@ -37,6 +37,11 @@ func Steer(f *Facts) Steering {
 		case h != nil && !h.Abandoned:
 			h.Abandoned = true
 			s.Writes, s.Abandoned = append(s.Writes, change(d, h.put)), append(s.Abandoned, d)
+		case !h.failed() && f.leftPaused(d, h) != nil:
+			h.fail(f.leftPaused(d, h), f.Now)
+			s.Writes = append(s.Writes, change(d, h.put))
+		default:
+			s.Writes = append(s.Writes, remind(d, h, &s.Waits)...)
 		}
 	}
 	// A candidate whose GrayRelease was removed by force would count as stable.
@@ -61,6 +66,9 @@ func (f *Facts) steer(d *appsv1.Deployment, h *hold, waits *timer.Waits) []Write
 		return f.liftOnceUnpinned(d, h, waits)
 	case h.Abandoned || h.Waived:
 		h.Abandoned, h.Waived = false, false
+		if h.failed() && h.Failure.Reason == reasonLeftPaused {
+			h.Failure = nil
+		}
 	case release == nil && !h.Started && !h.PausedByUser:
 		// Both are one move: the release must not be deleted before the hold knows of it.
 		h.Started = true
@@ -70,9 +78,11 @@ func (f *Facts) steer(d *appsv1.Deployment, h *hold, waits *timer.Waits) []Write
 	case h.Started && f.deservesRetry(d, release):
 		h.restart(d)
 	case h.Started && h.Failure == nil && failureOf(release, waits) != nil:
-		h.Failure = failureOf(release, waits)
+		h.fail(failureOf(release, waits), f.Now)
+	case h.failed() && h.Failure.Reason == reasonHandOverStalled && failureOf(release, waits) == nil:
+		h.Failure = nil
 	default:
-		return f.keepStable(d, h)
+		return append(f.keepStable(d, h), remind(d, h, waits)...)
 	}
 	return []Write{change(d, h.put)}
 }

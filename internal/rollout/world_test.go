@@ -37,6 +37,8 @@ type world struct {
 	// lagging is the Deployment controller's cache of ReplicaSets. It stands still while frozen.
 	lagging []appsv1.ReplicaSet
 	frozen  bool
+	// webhookDown lets the Deployment's status be written without ShowFailure.
+	webhookDown bool
 	// writesLeft makes the controller crash after that many writes of one round. Negative is never.
 	writesLeft int
 	writes     int

@@ -93,7 +93,7 @@ func merged(sc *v1alpha1.SchedulingContext, report Report, generation int64) *v1
 	if observed {
 		sc.Status.ObservedGeneration = sc.Generation
 		stalledBy = StalledBy(slices.DeleteFunc(slices.Clone(sc.Status.Conditions), func(c metav1.Condition) bool {
-			return c.Type == v1alpha1.ConditionReady
+			return c.Type == v1alpha1.ConditionReady || c.ObservedGeneration != sc.Generation
 		})...)
 	}
 	SetReady(&sc.Status.Conditions, sc.Generation, ready, stalledBy)
@@ -112,7 +112,8 @@ func summary(sc *v1alpha1.SchedulingContext) (ready metav1.Condition, observed b
 	if sc.Spec.Traffic != nil {
 		needed = append(needed, v1alpha1.ConditionRouted)
 	}
-	if sc.Spec.Release != nil {
+	// Once spec.release is removed, the release controller must still say whether that strands a template.
+	if sc.Spec.Release != nil || meta.FindStatusCondition(sc.Status.Conditions, v1alpha1.ConditionReleased) != nil {
 		needed = append(needed, v1alpha1.ConditionReleased)
 	}
 	ready = True(v1alpha1.ConditionReady, "Ready", "Every layer follows the spec")

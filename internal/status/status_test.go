@@ -65,3 +65,21 @@ func TestOnlyWhatNeedsAPersonStalls(t *testing.T) {
 		}
 	}
 }
+
+func TestRemovingASectionNeitherFailsNorPassesOnItsOldCondition(t *testing.T) {
+	placed := Report{Conditions: []metav1.Condition{True(v1alpha1.ConditionResolved, "Resolved", ""), True(v1alpha1.ConditionConstraintsMet, "PodsMatch", "")}}
+	for old, ready := range map[metav1.Condition]bool{
+		False(v1alpha1.ConditionRouted, "ServiceManaged", ""): true,
+		False(v1alpha1.ConditionReleased, "Aborted", ""):      false,
+		Unknown(v1alpha1.ConditionReleased, "Starting", ""):   false,
+	} {
+		sc := &v1alpha1.SchedulingContext{ObjectMeta: metav1.ObjectMeta{Generation: 2}}
+		sc = merged(merged(sc, Report{Conditions: []metav1.Condition{old}}, 1), placed, 2)
+		if got := sc.Status.Conditions; meta.IsStatusConditionTrue(got, v1alpha1.ConditionStalled) || meta.IsStatusConditionTrue(got, v1alpha1.ConditionReady) != ready {
+			t.Errorf("after %s: got %+v", old.Reason, got)
+		}
+		if sc = merged(sc, Report{Remove: []string{old.Type}}, 2); !meta.IsStatusConditionTrue(sc.Status.Conditions, v1alpha1.ConditionReady) {
+			t.Errorf("without %s: got %+v", old.Reason, sc.Status.Conditions)
+		}
+	}
+}

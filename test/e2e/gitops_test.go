@@ -131,3 +131,20 @@ func TestContextIsUnreadyBeforeANewTemplateIsStoredAndRecoversIfItNeverIs(t *tes
 	s.Kubectl("wait", "--for=condition=Ready", "usc/pay", "--timeout", harness.Timeout.String())
 	s.finish()
 }
+
+func TestUpgradeThatShipsATemplateAndDropsItsReleaseFails(t *testing.T) {
+	s := &released{Env: parallel(t)}
+	s.Node("a")
+	wait := []string{"--wait", "--timeout", harness.Timeout.String()}
+	s.Must(helmUpgrade(s.Env, "version=v1", wait...))
+	s.expectRefused(helmUpgrade(s.Env, "version=v2,release=false", wait...), "kubectl rollout resume")
+	_, err := s.TryKubectl("usc", "status", "pay", "--wait", "--timeout", harness.Timeout.String())
+	s.expect(err != nil && strings.Contains(err.Error(), "No GrayRelease will"), "kubectl usc status says %v", err)
+	waitHealth(s.Env, "deployment/pay", "Failed Degraded")
+
+	s.Kubectl("rollout", "resume", "deployment/pay")
+	s.Kubectl("rollout", "status", "deployment/pay", "--timeout", harness.Timeout.String())
+	s.waitPods("v2", 2)
+	waitHealth(s.Env, "deployment/pay", "Current Healthy")
+	waitHealth(s.Env, "usc/pay", "Current Healthy")
+}

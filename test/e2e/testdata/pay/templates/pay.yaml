@@ -27,5 +27,7 @@ metadata: {name: pay}
 spec:
   constraints: [{key: biz-version, operator: MatchRegex, value: {{ quote .Values.allowed }}}]
   traffic: {}
+  {{- if .Values.release }}
   release:
     steps: [{weight: 50, approval: true}]
+  {{- end }}
