@@ -150,7 +150,11 @@ func (a *app) printFlows(flows []view.Flow) {
 		if flow.Release != "" {
 			style, version = cyan, version+" candidate"
 		}
-		rows = append(rows, row{style("%s", bar(flow.Permille)), plain("%5s", percent(flow.Permille)), plain("%s", flow.Unit), plain("%s", version), dim("%s", explain.Count(flow.ReadyPods, "ready pod"))})
+		pods := explain.Count(flow.ReadyPods, "ready pod")
+		if flow.Uncounted {
+			pods = ""
+		}
+		rows = append(rows, row{style("%s", bar(flow.Permille)), plain("%5s", percent(flow.Permille)), plain("%s", flow.Unit), plain("%s", version), dim("%s", pods)})
 	}
 	a.out.table(rows)
 }

@@ -35,6 +35,8 @@ type Flow struct {
 	Version   string `json:"version,omitempty"`
 	Permille  int32  `json:"permille"`
 	ReadyPods int    `json:"readyPods"`
+	// Uncounted is true if a release wasn't given, so that its pods can't be told from the stable ones.
+	Uncounted bool `json:"uncounted,omitempty"`
 }
 
 func traffic(objects Objects, candidates map[string]string) *Traffic {
@@ -48,12 +50,16 @@ func traffic(objects Objects, candidates map[string]string) *Traffic {
 		Service:   sc.ServiceName(), Provider: cmp.Or(sc.Spec.Traffic.Provider, v1alpha1.ProviderIstio), UnitMap: sc.UnitMapName(),
 		TraceID: tracing.Parse(status.Traceparent).ID(), Units: status.Units,
 	}
+	given := func(share v1alpha1.Share) int {
+		return slices.IndexFunc(objects.Releases, func(r v1alpha1.GrayRelease) bool { return r.Name == share.Release })
+	}
+	uncounted := slices.ContainsFunc(status.Shares, func(share v1alpha1.Share) bool { return share.Release != "" && given(share) < 0 })
 	for _, share := range status.Shares {
-		flow := Flow{Unit: share.Unit, Release: share.Release, Permille: share.Permille}
+		flow := Flow{Unit: share.Unit, Release: share.Release, Permille: share.Permille, Uncounted: uncounted}
 		versions := sets.New[string]()
 		for i := range objects.Pods {
 			pod := &objects.Pods[i]
-			if !podstate.Ready(pod) || candidates[pod.Name] != share.Release {
+			if uncounted || !podstate.Ready(pod) || candidates[pod.Name] != share.Release {
 				continue
 			}
 			if version, _ := constraint.BizVersion(pod.Labels); version != "" {
@@ -63,7 +69,7 @@ func traffic(objects Objects, candidates map[string]string) *Traffic {
 				flow.ReadyPods++
 			}
 		}
-		if i := slices.IndexFunc(objects.Releases, func(r v1alpha1.GrayRelease) bool { return r.Name == share.Release }); i >= 0 && len(versions) == 0 {
+		if i := given(share); i >= 0 && len(versions) == 0 {
 			versions.Insert(objects.Releases[i].Spec.Candidate.Version)
 		}
 		flow.Version = strings.Join(sets.List(versions), ", ")

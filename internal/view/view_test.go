@@ -88,6 +88,17 @@ func TestFlowsNameTheVersionAndPodsOfEachSide(t *testing.T) {
 	}
 }
 
+func TestWithoutItsReleaseACandidatesPodsAreNotCalledStable(t *testing.T) {
+	picture := OfContext(Objects{
+		Context: parse[v1alpha1.SchedulingContext](t, `{spec: {traffic: {}}, status: {traffic: {shares: [{permille: 950}, {release: next, permille: 50}]}}}`),
+		Pods:    []corev1.Pod{pod("a", "n", "v1", "True"), pod("c", "n", "v2", "True")},
+	})
+	want := []Flow{{Permille: 950, Uncounted: true}, {Release: "next", Permille: 50, Uncounted: true}}
+	if diff := cmp.Diff(want, picture.Traffic.Flows); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestStepsSayWhatBecameOfThem(t *testing.T) {
 	for status, want := range map[string]string{
 		`{phase: Progressing, step: 2, passed: [{step: 1}]}`: "Passed Current Upcoming",

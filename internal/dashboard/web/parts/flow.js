@@ -14,14 +14,14 @@ export function flow({service, flows}, {units}, seesPods) {
   const source = {id: '', permille: 1000, title: service, kind: 'Service', color: 'var(--faint)'};
   const places = total(part => part.unit ?? '', id => ({title: id, kind: 'unit', color: unitColor(Math.max(units.findIndex(unit => unit.name === id), 0))}));
   const versions = total(part => part.release ?? '', (id, [{version}]) => ({
-    title: version || id || 'All pods', kind: id ? 'candidate' : 'stable', color: id ? 'var(--candidate)' : 'var(--stable)',
+    title: version || id || (flows.some(part => part.release) ? 'Stable pods' : 'All pods'), kind: id ? 'candidate' : 'stable', color: id ? 'var(--candidate)' : 'var(--stable)',
   })).sort((a, b) => a.id.localeCompare(b.id));
 
   const height = pitch * Math.max(places.length, versions.length, 2), byUnit = places.some(place => place.id);
   const toVersions = flows.map(part => ({from: part.unit ?? '', to: part.release ?? '', permille: part.permille}));
   const column = boxes => h('.boxes', boxes.map(box => h('.box', {style: {'--color': box.color}},
     h('b', {'data-tip': box.title}, box.title), h('.note', box.kind),
-    box !== source && h('.share', permille(box.permille), seesPods && h('span.note', count(box.pods, 'pod'))))));
+    box !== source && h('.share', permille(box.permille), seesPods && !flows[0].uncounted && h('span.note', count(box.pods, 'pod'))))));
   return h('.flow', {style: {height: `${height}px`}},
     column([source]),
     byUnit && ribbons([source], places, places.map(place => ({from: '', to: place.id, permille: place.permille})), height),
