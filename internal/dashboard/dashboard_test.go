@@ -16,6 +16,7 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/dashboard"
 	"github.com/usc-scheduler/usc/internal/dashboard/dashboardtest"
+	"github.com/usc-scheduler/usc/internal/tracing"
 	"github.com/usc-scheduler/usc/internal/view"
 )
 
@@ -75,6 +76,25 @@ func TestNoViewShowsWhatAUserMayNotRead(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAnOfflineDecisionNamesItsSiteOnlyToThoseWhoMayListSites(t *testing.T) {
+	f, id := dashboardtest.Sample(t), strings.Repeat("e", 32)
+	f.Traces.Add(id, tracing.Span{
+		ID: "1", Name: "decide offline", Namespace: "shop", Context: "pay", Object: "EdgeSite/g2-km114", Attributes: map[string]string{"site": "g2-km114"},
+		Start: dashboardtest.Now, End: dashboardtest.Now,
+	})
+	for _, seesSites := range []bool{false, true} {
+		f.Grant(func(_ string, wanted *authorizationv1.ResourceAttributes) bool {
+			return seesSites || wanted.Namespace == "shop"
+		})
+		for view, times := range map[string]int{"trace?id=" + id: 2, "traces": 1, "search?q=pay": 1} {
+			body := get(f, "/api/"+view).Body.String()
+			if named := strings.Count(body, "g2-km114"); !strings.Contains(body, "decide offline") || seesSites && named != times || !seesSites && named > 0 {
+				t.Errorf("%s, with the right %t: %s", view, seesSites, body)
+			}
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -13,6 +14,9 @@ import (
 	"github.com/usc-scheduler/usc/internal/tracestore"
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
+
+// An offline decision is its namespace's to see, but the site's name isn't.
+const siteKind = "EdgeSite"
 
 func (r reader) traces(ctx context.Context, query url.Values) ([]tracing.Summary, error) {
 	namespaces := sets.New(query.Get("namespace"))
@@ -41,14 +45,28 @@ func (r reader) trace(ctx context.Context, query url.Values) (tracing.Trace, err
 	if !found {
 		return trace, refusal(http.StatusNotFound, metav1.StatusReasonNotFound, "No trace %s is among the recent ones that you may see.", id)
 	}
-	return trace, nil
+	seesSites, err := r.may(ctx, right{resource: sites})
+	for i := range trace.Spans {
+		if span := &trace.Spans[i]; !seesSites && strings.HasPrefix(span.Object, siteKind+"/") {
+			span.Object, span.Attributes = siteKind, maps.Clone(span.Attributes) // The store shares them.
+			delete(span.Attributes, "site")
+		}
+	}
+	return trace, err
 }
 
 func (r reader) recent(ctx context.Context, namespaces sets.Set[string], query tracestore.Query) (_ []tracing.Summary, err error) {
 	if query.Visible, err = r.visibleSpans(ctx, namespaces); err != nil {
 		return nil, err
 	}
-	return r.Traces.Recent(query), nil
+	found := r.Traces.Recent(query)
+	seesSites, err := r.may(ctx, right{resource: sites})
+	for i := range found {
+		if step, _, atSite := strings.Cut(found[i].Name, " "+siteKind+"/"); atSite && !seesSites {
+			found[i].Name = step + " " + siteKind
+		}
+	}
+	return found, err
 }
 
 // visibleSpans asks for the rights to all that spans are made from.
