@@ -2,8 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// DashboardTicket tells the dashboard who is calling. It is never stored: a dry run of creating one
-// returns it signed, for the user whom the API server authenticated. It grants nothing by itself.
+// DashboardTicket tells the dashboard who is calling. Admission names and signs it for the user whom
+// the API server authenticated, and USC deletes it when it has expired. It grants nothing by itself.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
@@ -37,4 +37,13 @@ type DashboardTicketStatus struct {
 	Namespace string `json:"namespace"`
 	// Service is the dashboard's Service there.
 	Service string `json:"service"`
+}
+
+// DashboardTicketList is a list of DashboardTickets.
+//
+// +kubebuilder:object:root=true
+type DashboardTicketList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []DashboardTicket `json:"items"`
 }

@@ -21,6 +21,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&ComputeProfile{}, &ComputeProfileList{},
 		&GrayRelease{}, &GrayReleaseList{},
 		&EdgeSite{}, &EdgeSiteList{},
+		&DashboardTicket{}, &DashboardTicketList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,7 +32,7 @@ func (o *dashboardOptions) bind(flags *pflag.FlagSet) {
 }
 
 // newTickets signs with a key of the webhook Secret that outlives its certificates. It is nil while the dashboard is off.
-func newTickets(opts *options) *dashboard.Tickets {
+func newTickets(mgr ctrl.Manager, opts *options) *dashboard.Tickets {
 	if opts.dashboard.address == "" {
 		return nil
 	}
@@ -40,6 +41,7 @@ func newTickets(opts *options) *dashboard.Tickets {
 		key = "tls.key" // An issuer keeps its own key to itself.
 	}
 	return &dashboard.Tickets{
+		Stored: mgr.GetCache(),
 		Secret: func() ([]byte, error) { return os.ReadFile(filepath.Join(opts.certDir, key)) },
 		Life:   5 * time.Minute, Clock: clock.RealClock{}, Namespace: opts.namespace, Service: opts.name + "-dashboard",
 	}
@@ -54,7 +56,7 @@ func addDashboard(ctx context.Context, mgr ctrl.Manager, traces *tracestore.Stor
 		return err
 	}
 	handler := dashboard.New(dashboard.Config{
-		Cache: mgr.GetCache(), Traces: traces, Tickets: newTickets(opts), Aliases: opts.aliases, GPU: corev1.ResourceName(opts.dashboard.gpu),
+		Cache: mgr.GetCache(), Traces: traces, Tickets: newTickets(mgr, opts), Aliases: opts.aliases, GPU: corev1.ResourceName(opts.dashboard.gpu),
 		Review: func(ctx context.Context, review *authorizationv1.SubjectAccessReview) error {
 			return mgr.GetClient().Create(ctx, review)
 		},
@@ -65,6 +67,9 @@ func addDashboard(ctx context.Context, mgr ctrl.Manager, traces *tracestore.Stor
 		if err := handler.Watch(ctx, mgr.GetCache(), kind); err != nil {
 			return err
 		}
+	}
+	if err := addTicketSweeper(ctx, mgr, handler.Tickets); err != nil {
+		return err
 	}
 
 	// The certificate may not be mounted yet, and is rotated. HTTP/2 saves the API server a handshake for each file.
@@ -79,4 +84,19 @@ func addDashboard(ctx context.Context, mgr ctrl.Manager, traces *tracestore.Stor
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx }, // Streams end as soon as the replica is told to stop.
 	}})
+}
+
+// addTicketSweeper caches tickets on every replica, and has the leader delete the expired ones.
+func addTicketSweeper(ctx context.Context, mgr ctrl.Manager, tickets *dashboard.Tickets) error {
+	if _, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.DashboardTicket{}); err != nil {
+		return err
+	}
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			if err := tickets.Sweep(ctx, mgr.GetClient()); err != nil && ctx.Err() == nil {
+				mgr.GetLogger().Error(err, "Deleting expired dashboard tickets")
+			}
+		}, time.Minute)
+		return nil
+	}))
 }

@@ -74,7 +74,7 @@ func run(stopping context.Context, opts *options) error {
 // awaitKinds outwaits a busy API server, as Helm creates the CRDs together with this program's pods.
 func awaitKinds(ctx context.Context, mapper meta.RESTMapper) error {
 	return wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-		for _, kind := range []string{"SchedulingContext", "UnitMap", "ComputeProfile", "GrayRelease", "EdgeSite"} {
+		for _, kind := range []string{"SchedulingContext", "UnitMap", "ComputeProfile", "GrayRelease", "EdgeSite", "DashboardTicket"} {
 			if _, err := mapper.RESTMapping(v1alpha1.GroupVersion.WithKind(kind).GroupKind(), v1alpha1.GroupVersion.Version); meta.IsNoMatchError(err) {
 				return false, nil
 			} else if err != nil {

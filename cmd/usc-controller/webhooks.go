@@ -20,7 +20,7 @@ func addWebhooks(mgr ctrl.Manager, resolver *lookup.Resolver, opts *options) err
 	}
 	server := &webhookStarter{
 		mgr:        mgr,
-		config:     admission.Config{Client: own, Resolver: resolver, SchedulerName: opts.schedulerName, Tickets: newTickets(opts)},
+		config:     admission.Config{Client: own, Resolver: resolver, SchedulerName: opts.schedulerName, Tickets: newTickets(mgr, opts)},
 		certsReady: make(chan struct{}),
 	}
 	return errors.Join(

@@ -18,8 +18,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          DashboardTicket tells the dashboard who is calling. It is never stored: a dry run of creating one
-          returns it signed, for the user whom the API server authenticated. It grants nothing by itself.
+          DashboardTicket tells the dashboard who is calling. Admission names and signs it for the user whom
+          the API server authenticated, and USC deletes it when it has expired. It grants nothing by itself.
         properties:
           apiVersion:
             description: |-

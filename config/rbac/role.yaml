@@ -178,6 +178,14 @@ rules:
 - apiGroups:
   - usc.io
   resources:
+  - dashboardtickets
+  verbs:
+  - delete
+  - list
+  - watch
+- apiGroups:
+  - usc.io
+  resources:
   - edgesites
   verbs:
   - get

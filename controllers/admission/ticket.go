@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -12,21 +13,20 @@ import (
 	"github.com/usc-scheduler/usc/internal/dashboard"
 )
 
-// registerTickets signs the caller's identity into the dry run of a DashboardTicket.
+// registerTickets signs the caller's identity into a new DashboardTicket.
 func registerTickets(mgr ctrl.Manager, tickets *dashboard.Tickets) {
-	mgr.GetWebhookServer().Register("/sign-ticket", &admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
+	mgr.GetWebhookServer().Register("/sign-ticket", &admission.Webhook{Handler: admission.HandlerFunc(func(ctx context.Context, request admission.Request) admission.Response {
 		if tickets == nil {
 			return admission.Denied("the dashboard is off")
 		}
-		if request.DryRun == nil || !*request.DryRun {
-			return admission.Denied("a DashboardTicket is never stored; create it with --dry-run=server")
-		}
-		var ticket v1alpha1.DashboardTicket
-		err := json.Unmarshal(request.Object.Raw, &ticket)
-		if err != nil {
+		var asked v1alpha1.DashboardTicket
+		if err := json.Unmarshal(request.Object.Raw, &asked); err != nil {
 			return admission.Errored(http.StatusBadRequest, err)
 		}
-		if ticket.Status, err = tickets.Issue(request.UserInfo, ticket.Spec.SecretHash); err != nil {
+		ticket, err := tickets.Issue(ctx, request.UserInfo, asked.Spec.SecretHash)
+		if apierrors.IsTooManyRequests(err) {
+			return admission.Errored(http.StatusTooManyRequests, err)
+		} else if err != nil {
 			return admission.Errored(http.StatusInternalServerError, err)
 		}
 		signed, _ := json.Marshal(ticket) // API types always encode.

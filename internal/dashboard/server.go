@@ -81,7 +81,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set("Allow", http.MethodGet)
 		return refusal(http.StatusMethodNotAllowed, metav1.StatusReasonMethodNotAllowed, "The dashboard is read-only.")
 	}
-	who, err := s.Tickets.check(r.Header)
+	who, err := s.Tickets.check(r.Context(), r.Header)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"cmp"
+	"context"
 	"crypto/hkdf"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -14,14 +16,30 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/dashboard/access"
 )
 
+// +kubebuilder:rbac:groups=usc.io,resources=dashboardtickets,verbs=list;watch;delete
+
+const (
+	labelHolder     = "usc.io/ticket-holder"
+	maxTicketsAUser = 1000
+	// cacheLag is how long a new ticket may take to reach this replica.
+	cacheLag = 5 * time.Second
+)
+
 // Tickets signs and checks identities, as the API server's service proxy doesn't say who is calling.
+// A signature alone proves nothing, as the webhook can't tell the API server from any other caller
+// of its port. So a ticket counts only once the API server has stored it.
 type Tickets struct {
+	// Stored reads DashboardTickets from the cache.
+	Stored client.Reader
 	// Secret returns what every replica shares, and nobody else has.
 	Secret func() ([]byte, error)
 	// Life is how long a user keeps access after the API server has stopped accepting their credentials.
@@ -37,15 +55,43 @@ type identity struct {
 	Expires    time.Time                 `json:"expires"`
 }
 
-// Issue returns a ticket for a user whom the API server has authenticated.
-func (t *Tickets) Issue(user authenticationv1.UserInfo, secretHash string) (v1alpha1.DashboardTicketStatus, error) {
+// Issue returns the object to store for a user. It has nothing of the caller's but the hash, so it is small and can be deleted.
+func (t *Tickets) Issue(ctx context.Context, user authenticationv1.UserInfo, secretHash string) (*v1alpha1.DashboardTicket, error) {
+	holder := client.MatchingLabels{labelHolder: digest(user.Username)}
+	var held v1alpha1.DashboardTicketList
+	if err := t.Stored.List(ctx, &held, holder, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	if len(held.Items) >= maxTicketsAUser {
+		return nil, refusal(http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests, "a user may hold %d tickets, and each lasts %s", maxTicketsAUser, t.Life)
+	}
 	encoded, _ := json.Marshal(identity{User: user, SecretHash: secretHash, Expires: t.Clock.Now().Add(t.Life)}) // It always encodes.
 	payload := base64.RawURLEncoding.EncodeToString(encoded)
 	signature, err := t.sign(payload)
-	return v1alpha1.DashboardTicketStatus{Ticket: payload + "." + signature, Seconds: int32(t.Life.Seconds()), Namespace: t.Namespace, Service: t.Service}, err
+	return &v1alpha1.DashboardTicket{
+		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "DashboardTicket"},
+		ObjectMeta: metav1.ObjectMeta{Name: digest(payload), Labels: holder},
+		Spec:       v1alpha1.DashboardTicketSpec{SecretHash: secretHash},
+		Status:     v1alpha1.DashboardTicketStatus{Ticket: payload + "." + signature, Seconds: int32(t.Life.Seconds()), Namespace: t.Namespace, Service: t.Service},
+	}, err
 }
 
-func (t *Tickets) check(header http.Header) (who identity, err error) {
+// digest fits a name and a label's value.
+func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum224([]byte(text))) }
+
+// Sweep deletes the tickets that have expired.
+func (t *Tickets) Sweep(ctx context.Context, writer client.Writer) error {
+	var all v1alpha1.DashboardTicketList
+	err := t.Stored.List(ctx, &all)
+	for i := range all.Items {
+		if ticket := &all.Items[i]; t.Clock.Since(ticket.CreationTimestamp.Time) > t.Life {
+			err = cmp.Or(err, client.IgnoreNotFound(writer.Delete(ctx, ticket)))
+		}
+	}
+	return err
+}
+
+func (t *Tickets) check(ctx context.Context, header http.Header) (who identity, err error) {
 	payload, signature, _ := strings.Cut(header.Get(access.HeaderTicket), ".")
 	if payload == "" {
 		return who, apierrors.NewUnauthorized("the dashboard needs a ticket; open it with `kubectl usc dashboard`")
@@ -64,7 +110,21 @@ func (t *Tickets) check(header http.Header) (who identity, err error) {
 	case t.expired(who):
 		return who, apierrors.NewUnauthorized("the ticket has expired")
 	}
-	return who, nil
+	return who, t.awaitStored(ctx, payload)
+}
+
+// awaitStored goes by the name, which admission chose and no update can change.
+func (t *Tickets) awaitStored(ctx context.Context, payload string) error {
+	err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, cacheLag, true, func(ctx context.Context) (bool, error) {
+		err := t.Stored.Get(ctx, client.ObjectKey{Name: digest(payload)}, &v1alpha1.DashboardTicket{})
+		return err == nil, client.IgnoreNotFound(err)
+	})
+	if wait.Interrupted(err) {
+		return apierrors.NewUnauthorized("the API server hasn't stored this ticket")
+	} else if err != nil {
+		return fmt.Errorf("reading the stored tickets: %w", err)
+	}
+	return nil
 }
 
 func (t *Tickets) expired(who identity) bool { return !t.Clock.Now().Before(who.Expires) }

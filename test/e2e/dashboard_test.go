@@ -6,18 +6,15 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/dashboard"
 	"github.com/usc-scheduler/usc/internal/dashboard/access"
 	"github.com/usc-scheduler/usc/test/harness"
@@ -102,39 +99,41 @@ func TestDashboardShowsAUserOnlyWhatTheirRolesLetThemRead(t *testing.T) {
 	}
 }
 
-func TestDashboardRefusesCallersWithoutAValidTicket(t *testing.T) {
+func TestDashboardTakesOnlyTicketsThatTheAPIServerStoredForTheirUser(t *testing.T) {
 	e := parallel(t)
-	var secret corev1.Secret
-	e.Must(e.Client.Get(t.Context(), client.ObjectKey{Namespace: sandbox.Namespace, Name: "usc-webhook"}, &secret))
-	ticket := func(key []byte, issued time.Time, secret string) http.Header {
-		tickets := dashboard.Tickets{Secret: func() ([]byte, error) { return key, nil }, Life: 5 * time.Minute, Clock: clocktesting.NewFakePassiveClock(issued)}
-		status, err := tickets.Issue(authenticationv1.UserInfo{Username: "ana"}, access.HashSecret("secret"))
-		e.Must(err)
-		return http.Header{access.HeaderTicket: {status.Ticket}, access.HeaderSecret: {secret}}
+	ana, hash := asUser(e, e.Name("ana")), access.HashSecret("secret")
+	_, err := access.Get[dashboard.Session](t.Context(), dashboardOf(e, ana), "session", nil) // It outwaits a restart by an earlier test.
+	e.Must(err)
+	caller, err := rest.HTTPClientFor(ana)
+	e.Must(err)
+	asAna, err := client.New(ana, client.Options{Scheme: e.Client.Scheme()})
+	e.Must(err)
+
+	// A dry run gives what any caller of the webhook's port can get: a good signature for the admin, which isn't stored.
+	admins := &v1alpha1.DashboardTicket{ObjectMeta: metav1.ObjectMeta{Name: "ticket"}, Spec: v1alpha1.DashboardTicketSpec{SecretHash: hash}}
+	e.Must(e.Client.Create(t.Context(), admins, client.DryRunAll))
+	copied := admins.DeepCopy()
+	copied.Finalizers, copied.Annotations = []string{"example.com/keep"}, map[string]string{"ballast": "x"}
+	e.Must(asAna.Create(t.Context(), copied))
+	var stored v1alpha1.DashboardTicket
+	e.Eventually("the copy is stored", func() error { return e.Client.Get(t.Context(), client.ObjectKeyFromObject(copied), &stored) })
+	if stored.Name == admins.Name || len(stored.Finalizers)+len(stored.Annotations) > 0 {
+		t.Errorf("a copy of another's ticket is stored as %+v, want nothing of it kept", stored.ObjectMeta)
 	}
-	caller, err := rest.HTTPClientFor(asUser(e, e.Name("ana")))
-	e.Must(err)
-	services, key := e.Config.Host+"/api/v1/namespaces/"+sandbox.Namespace+"/services/", secret.Data["ca.key"]
-	_, err = access.Get[dashboard.Session](t.Context(), dashboardOf(e, e.Config), "session", nil) // It outwaits a restart by an earlier test.
-	e.Must(err)
-	for want, header := range map[string]http.Header{
-		`{"user":"ana"}`:     ticket(key, time.Now(), "secret"),
-		"needs a ticket":     nil,
-		"has expired":        ticket(key, time.Now().Add(-6*time.Minute), "secret"),
-		"wasn't signed":      ticket([]byte("another USC"), time.Now(), "secret"),
-		"without its secret": ticket(key, time.Now(), ""),
+
+	services := e.Config.Host + "/api/v1/namespaces/" + sandbox.Namespace + "/services/"
+	for want, ticket := range map[string]string{
+		`{"user":"` + ana.Impersonate.UserName + `"}`: stored.Status.Ticket,
+		"hasn't stored":  admins.Status.Ticket,
+		"needs a ticket": "",
 	} {
-		code, body := httpGet(e, caller, services+"https:usc-dashboard:https/proxy/api/session", header)
+		code, body := httpGet(e, caller, services+"https:usc-dashboard:https/proxy/api/session", http.Header{access.HeaderTicket: {ticket}, access.HeaderSecret: {"secret"}})
 		if !strings.Contains(body, want) || (code == http.StatusUnauthorized) == strings.Contains(want, "user") {
 			t.Errorf("got %d %s, want %q", code, body, want)
 		}
 	}
 	if code, _ := httpGet(e, caller, services+"https:usc-webhook:https/proxy/", nil); code != http.StatusForbidden {
 		t.Errorf("USC's other Service answers %d to any user, want 403", code)
-	}
-	err = e.TryApply(`{apiVersion: usc.io/v1alpha1, kind: DashboardTicket, metadata: {name: kept}, spec: {secretHash: ` + access.HashSecret("") + `}}`)
-	if err == nil || !strings.Contains(err.Error(), "never stored") || slices.Contains(strings.Fields(e.Kubectl("get", "dashboardtickets")), "kept") {
-		t.Errorf("storing a ticket: got %v, want a refusal", err)
 	}
 }
 

@@ -24,7 +24,7 @@ type apiServer struct{ issued atomic.Int64 }
 
 func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
-	case r.Method == http.MethodPost && r.URL.RequestURI() == "/apis/usc.io/v1alpha1/dashboardtickets?dryRun=All&timeout=30s":
+	case r.Method == http.MethodPost && r.URL.RequestURI() == "/apis/usc.io/v1alpha1/dashboardtickets?timeout=30s":
 		_ = json.NewEncoder(w).Encode(v1alpha1.DashboardTicket{Status: v1alpha1.DashboardTicketStatus{
 			Ticket: fmt.Sprint(s.issued.Add(1)), Seconds: 3600, Namespace: "usc", Service: "usc-dashboard",
 		}})

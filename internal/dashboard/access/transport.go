@@ -99,11 +99,11 @@ func (t *transport) current(ctx context.Context) (v1alpha1.DashboardTicketStatus
 func (t *transport) request(ctx context.Context) (v1alpha1.DashboardTicketStatus, error) {
 	ticket := v1alpha1.DashboardTicket{
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "DashboardTicket"},
-		ObjectMeta: metav1.ObjectMeta{Name: "ticket"},
+		ObjectMeta: metav1.ObjectMeta{Name: "ticket"}, // Admission renames it.
 		Spec:       v1alpha1.DashboardTicketSpec{SecretHash: HashSecret(t.secret)},
 	}
 	body, _ := json.Marshal(ticket) // API types always encode.
-	result := t.api.Post().AbsPath("/apis", v1alpha1.GroupVersion.String(), "dashboardtickets").Param("dryRun", metav1.DryRunAll).
+	result := t.api.Post().AbsPath("/apis", v1alpha1.GroupVersion.String(), "dashboardtickets").
 		SetHeader("Content-Type", "application/json").Body(body).Timeout(answerTimeout).Do(ctx)
 	err := result.Error()
 	if err == nil {

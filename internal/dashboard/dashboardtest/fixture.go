@@ -57,7 +57,7 @@ func New(t *testing.T, objects ...client.Object) *Fixture {
 	f.rights.Store(new(Rights(func(string, *authorizationv1.ResourceAttributes) bool { return true })))
 	f.Server = dashboard.New(dashboard.Config{
 		Cache: f.Client, Traces: tracestore.New(tracestore.Limits{}), GPU: gpu,
-		Tickets: &dashboard.Tickets{Secret: func() ([]byte, error) { return []byte("key"), nil }, Life: 5 * time.Minute, Clock: f.Clock, Namespace: "usc-system", Service: "usc-dashboard"},
+		Tickets: &dashboard.Tickets{Stored: f.Client, Secret: func() ([]byte, error) { return []byte("key"), nil }, Life: 5 * time.Minute, Clock: f.Clock, Namespace: "usc-system", Service: "usc-dashboard"},
 		Review: func(_ context.Context, review *authorizationv1.SubjectAccessReview) error {
 			f.Reviews.Add(1)
 			review.Status.Allowed = (*f.rights.Load())(review.Spec.User, review.Spec.ResourceAttributes)
@@ -82,11 +82,16 @@ func Within(namespace string) Rights {
 // As serves the dashboard with a fresh ticket of a user on each request.
 func (f *Fixture) As(user string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ticket, err := f.Tickets.Issue(authenticationv1.UserInfo{Username: user}, access.HashSecret("secret"))
+		ticket, err := f.Tickets.Issue(context.Background(), authenticationv1.UserInfo{Username: user}, access.HashSecret("secret"))
+		if err == nil {
+			ticket.CreationTimestamp.Time = f.Clock.Now()
+			err = client.IgnoreAlreadyExists(f.Client.Create(context.Background(), ticket.DeepCopy()))
+		}
 		if err != nil {
 			f.t.Error(err)
+			return
 		}
-		r.Header.Set(access.HeaderTicket, ticket.Ticket)
+		r.Header.Set(access.HeaderTicket, ticket.Status.Ticket)
 		r.Header.Set(access.HeaderSecret, "secret")
 		f.ServeHTTP(w, r)
 	})
