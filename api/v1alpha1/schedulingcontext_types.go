@@ -218,6 +218,10 @@ type TrafficStatus struct {
 	// +optional
 	LastWrite *RouteWrite `json:"lastWrite,omitempty"`
 
+	// LastDeparture is when the latest pod that the routes have left gave notice of its deletion.
+	// +optional
+	LastDeparture metav1.MicroTime `json:"lastDeparture,omitzero"`
+
 	// UsesSubsets is true if a route names a subset.
 	// +optional
 	UsesSubsets bool `json:"usesSubsets,omitempty"`

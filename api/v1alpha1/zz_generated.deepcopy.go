@@ -1355,6 +1355,7 @@ func (in *TrafficStatus) DeepCopyInto(out *TrafficStatus) {
 		*out = new(RouteWrite)
 		(*in).DeepCopyInto(*out)
 	}
+	in.LastDeparture.DeepCopyInto(&out.LastDeparture)
 	if in.Units != nil {
 		in, out := &in.Units, &out.Units
 		*out = make([]UnitCapacity, len(*in))

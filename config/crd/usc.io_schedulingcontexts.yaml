@@ -745,6 +745,11 @@ spec:
               traffic:
                 description: Traffic describes the routes that are written.
                 properties:
+                  lastDeparture:
+                    description: LastDeparture is when the latest pod that the routes
+                      have left gave notice of its deletion.
+                    format: date-time
+                    type: string
                   lastWrite:
                     description: LastWrite is the latest route write that changed
                       anything else in this section.

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -21,8 +22,12 @@ import (
 	"github.com/usc-scheduler/usc/internal/podstate"
 )
 
-// departureHold covers an urgent route write and istiod's push of it.
-const departureHold = 600 * time.Millisecond
+const (
+	// routesPatience bounds the wait for the route write, within the webhook's timeout and the life of a notice.
+	routesPatience = 3 * time.Second
+	// pushHold covers istiod's push of that write.
+	pushHold = 600 * time.Millisecond
+)
 
 // departures holds the deletion of a subset's last pod until the routes have left the subset. A push
 // that carries both changes empties the subset first, and the calls in between would fail.
@@ -81,11 +86,22 @@ func (d departures) hold(ctx context.Context, pod *corev1.Pod) error {
 	if err != nil || slices.ContainsFunc(others, func(other corev1.Pod) bool { return staysInPlaceOf(&other, pod) }) {
 		return err
 	}
+	patience, cancel := context.WithDeadline(ctx, announced.Add(routesPatience))
+	defer cancel()
+	err = wait.PollUntilContextCancel(patience, 10*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		err := d.client.Get(ctx, client.ObjectKeyFromObject(sc), sc)
+		return sc.Status.Traffic == nil || !sc.Status.Traffic.LastDeparture.Time.Before(announced.Truncate(time.Microsecond)), err
+	})
+	// The API server asks again after the notice has changed the pod, so this counts from what is stored.
+	written := announced
+	if traffic := sc.Status.Traffic; traffic != nil && traffic.LastWrite != nil && traffic.LastWrite.Ended.After(announced) {
+		written = traffic.LastWrite.Ended.Time
+	}
 	select {
 	case <-ctx.Done():
-	case <-time.After(time.Until(announced.Add(departureHold))):
+	case <-time.After(time.Until(written.Add(pushHold))):
 	}
-	return nil
+	return err
 }
 
 // staysInPlaceOf reports whether other keeps every subset that pod is in from becoming empty.

@@ -42,6 +42,8 @@ type observation struct {
 	releases []v1alpha1.GrayRelease
 	// podTrace is the trace of the pod that changed last.
 	podTrace tracing.Parent
+	// lastDeparture is the latest notice that a pod has given of its deletion.
+	lastDeparture time.Time
 	// began is when work on this plan began, and wrote describes its write once that is made.
 	began time.Time
 	wrote *v1alpha1.RouteWrite

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -58,7 +59,10 @@ func (r *Reconciler) observePods(ctx context.Context, sc *v1alpha1.SchedulingCon
 		described := seen.describe(pod, nodes.get(ctx, pod.Spec.NodeName))
 		seen.ambient = seen.ambient || pod.Annotations[annotationAmbient] == "enabled"
 		described.Ready = listed && (podstate.Ready(pod) || service.Spec.PublishNotReadyAddresses)
-		_, described.DepartingUntil = podstate.Departure(pod, now)
+		var announced time.Time
+		if announced, described.DepartingUntil = podstate.Departure(pod, now); announced.After(seen.lastDeparture) {
+			seen.lastDeparture = announced
+		}
 		seen.Pods = append(seen.Pods, described)
 		if described.Ready && described.Revision == (plan.Label{}) && (seen.Releasing || len(seen.Splits) > 0) {
 			conflict = &mesh.Conflict{Reason: "PodWithoutRevision", Hold: plan.NothingNew,

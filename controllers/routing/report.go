@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +23,9 @@ func (r *Reconciler) report(ctx context.Context, sc *v1alpha1.SchedulingContext,
 	traffic := &v1alpha1.TrafficStatus{
 		Traceparent: string(trace), UsesSubsets: written.Status.UsesSubsets, Units: written.Status.Units,
 		UnitRevision: written.Memory.UnitRevision, ReleasedScores: written.Status.ReleasedScores, Shares: written.Status.Shares,
+	}
+	if traffic.LastDeparture.Time = seen.lastDeparture.Truncate(time.Microsecond); sc.Status.Traffic != nil && sc.Status.Traffic.LastDeparture.After(seen.lastDeparture) {
+		traffic.LastDeparture = sc.Status.Traffic.LastDeparture
 	}
 	for _, split := range written.Memory.Splits {
 		traffic.Splits = append(traffic.Splits, split.AppliedSplit)

@@ -13,7 +13,7 @@ name: {{ index . 1 }}.usc.io
 admissionReviewVersions: [v1]
 sideEffects: NoneOnDryRun
 failurePolicy: Ignore
-timeoutSeconds: 2
+timeoutSeconds: 4
 clientConfig:
   service: {name: usc-webhook, namespace: {{ (first .).Release.Namespace | quote }}, path: {{ index . 2 }}}
 {{- end }}
