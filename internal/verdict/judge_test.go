@@ -185,8 +185,8 @@ func TestGlanceCatchesAFaultWithinARoundAndOtherwiseChangesNothing(t *testing.T)
 		t.Error("healthy calls are read faster")
 	}
 	b.serve(3, Counts{5, 1}, Counts{5, 1}, Counts{40, 0})
-	glance := func(n time.Duration) bool {
-		at := b.now + n*GlanceInterval
+	glance := func(n int) bool {
+		at := b.now + time.Duration(n)*GlanceInterval
 		for i, added := range []Counts{{1, 1}, {1, 1}, {8, 0}} {
 			b.totals[i].Counts = b.totals[i].plus(added)
 			b.Record(Side(i/2), &b.meters[i], at, b.totals[i])
