@@ -134,12 +134,16 @@ func (r *Reconciler) report(ctx context.Context, facts *rollout.Facts, failure e
 			s.Arriving = nil
 		}
 	}}
+	if latest := facts.Latest(); latest != nil && (sc.Spec.Release != nil || latest.SideBySide()) {
+		summary = &v1alpha1.ReleaseSummary{Name: latest.Name, Phase: latest.Status.Phase, Step: latest.Status.Step}
+		report.Trace = rollout.Trace(latest)
+	}
 	if sc.Spec.Release == nil {
 		if stranded, ok := rollout.LeftPaused(facts); ok {
 			report.Conditions = []metav1.Condition{stranded}
 			return r.Status.Write(ctx, sc, report)
 		}
-		if sc.Status.Release == nil && meta.FindStatusCondition(sc.Status.Conditions, v1alpha1.ConditionReleased) == nil {
+		if summary == nil && sc.Status.Release == nil && meta.FindStatusCondition(sc.Status.Conditions, v1alpha1.ConditionReleased) == nil {
 			return nil
 		}
 		report.Remove = []string{v1alpha1.ConditionReleased}
@@ -149,10 +153,6 @@ func (r *Reconciler) report(ctx context.Context, facts *rollout.Facts, failure e
 	condition := rollout.Released(facts)
 	if failure != nil {
 		condition = status.False(v1alpha1.ConditionReleased, "WriteFailed", failure.Error())
-	}
-	if latest := facts.Latest(); latest != nil {
-		summary = &v1alpha1.ReleaseSummary{Name: latest.Name, Phase: latest.Status.Phase, Step: latest.Status.Step}
-		report.Trace = rollout.Trace(latest)
 	}
 	if condition.Status != metav1.ConditionTrue {
 		condition.Message = report.Trace.Cite(condition.Message)
