@@ -34,24 +34,52 @@ func TestMistakesGetTheirCauseAndTheNextStep(t *testing.T) {
 	empty := httptest.NewServer(http.NotFoundHandler())
 	defer empty.Close()
 	for line, want := range map[string]string{
-		"status":                    "doesn't serve USC's API",
-		"status pay":                "kubectl usc doctor --kubeconfig=",
-		"status shop/pay":           "The namespace goes in -n",
-		"status pay -A":             "use -n",
-		"status --wait":             "needs the name",
-		"status pay --timeout=1s":   "needs --wait",
-		"status -o wide":            "json and yaml",
-		"abort":                     "the usage is: kubectl usc abort",
-		"abort pod/pay":             "grayrelease/NAME",
-		"drain a b --percent=0":     "from 1 to 100",
-		"route pay --header x":      "not NAME=VALUE",
-		"plan":                      "give -f",
-		"plan -f -":                 "no objects",
-		"plan -f /no/such/file.yml": "does not exist",
-		"statsu":                    "status",
+		"status":                      "doesn't serve USC's API",
+		"status pay":                  "kubectl usc doctor --kubeconfig=",
+		"status shop/pay":             "The namespace goes in -n",
+		"status pay -A":               "use -n",
+		"status --wait":               "needs the name",
+		"status pay --timeout=1s":     "needs --wait",
+		"status -o wide":              "json and yaml",
+		"abort":                       "the usage is: kubectl usc abort",
+		"abort pod/pay":               "grayrelease/NAME",
+		"drain a b --percent=0":       "from 1 to 100",
+		"route pay --header x":        "not NAME=VALUE",
+		"plan":                        "give -f",
+		"plan -f -":                   "no objects",
+		"plan -f /no/such/file.yml":   "does not exist",
+		"status --as=a --as-group=$b": "--as=a --as-group='$b'",
+		"statsu":                      "status",
 	} {
 		if output, code := runAgainst(t, empty.URL, line); code != exitError || !strings.Contains(output, want) {
 			t.Errorf("%s: exit code %d, and no %q in: %s", line, code, want, output)
+		}
+	}
+}
+
+func TestPlanSkipsOtherKindsButNotAMisspeltOne(t *testing.T) {
+	empty := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
+	defer empty.Close()
+	for head, skipped := range map[string]bool{
+		"apiVersion: v1, kind: ConfigMap":                       true,
+		"apiVersion: serving.knative.dev/v1, kind: Service":     true,
+		"apiVersion: usc.io/v1alpha1, kind: GrayRelease":        true,
+		"apiVersion: usc.io/v1alpha1, kind: SchedulingContexts": false,
+		"apiVersion: usc.io/v1, kind: SchedulingContext":        false,
+		"apiVersion: v1alpha1, kind: SchedulingContext":         false,
+		"apiVersion: scheduling.usc.io/v1alpha1, kind: UnitMap": false,
+		"apiVersion: apps/v1, kind: deployment":                 false,
+		"apiVersion: apps/v1, kind: Deploymnet":                 false,
+		"apiVersion: v1, kind: Deployment":                      false,
+		"apiVersion: extensions/v1beta1, kind: Deployment":      false,
+	} {
+		file := filepath.Join(t.TempDir(), "pay.yaml")
+		if err := os.WriteFile(file, []byte("metadata: {name: pay}\n"+strings.ReplaceAll(head, ", ", "\n")), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		output, code := runAgainst(t, empty.URL, "plan -f "+file)
+		if (code == 0) != skipped || strings.Contains(output, "there is no kind") == skipped {
+			t.Errorf("%s: exit code %d: %s", head, code, output)
 		}
 	}
 }

@@ -90,13 +90,20 @@ func (a *app) warn(format string, args ...any) {
 
 // pasteable makes a command go to the cluster that this one went to, as the same user.
 func (a *app) pasteable(command string) string {
+	if !strings.HasPrefix(command, "kubectl ") {
+		return command
+	}
 	for _, flag := range []struct{ name, value string }{
 		{"kubeconfig", *a.flags.KubeConfig}, {"context", *a.flags.Context}, {"cluster", *a.flags.ClusterName},
 		{"server", *a.flags.APIServer}, {"user", *a.flags.AuthInfoName}, {"as", *a.flags.Impersonate},
+		{"as-uid", *a.flags.ImpersonateUID},
 	} {
-		if flag.value != "" && strings.HasPrefix(command, "kubectl ") {
+		if flag.value != "" {
 			command += " --" + flag.name + "=" + explain.Quote(flag.value)
 		}
+	}
+	for _, group := range *a.flags.ImpersonateGroup {
+		command += " --as-group=" + explain.Quote(group)
 	}
 	return command
 }

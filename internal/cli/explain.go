@@ -132,7 +132,7 @@ func (a *app) explainAll(ctx context.Context) error {
 			reads = append(reads, func() error { return a.references(ctx, f) })
 		}
 		// The releases of contexts at rest say nothing, and are most of the bytes.
-		if summary := sc.Status.Release; summary != nil && (summary.Phase == v1alpha1.PhasePaused || !meta.IsStatusConditionTrue(sc.Status.Conditions, v1alpha1.ConditionReleased)) {
+		if summary := sc.Status.Release; summary != nil && (summary.Phase != v1alpha1.PhasePromoted || !meta.IsStatusConditionTrue(sc.Status.Conditions, v1alpha1.ConditionReleased)) {
 			reads = append(reads, func() error {
 				f.Release = &v1alpha1.GrayRelease{}
 				return a.without("GrayReleases", client.IgnoreNotFound(a.client.Get(ctx, client.ObjectKey{Namespace: sc.Namespace, Name: summary.Name}, f.Release)))

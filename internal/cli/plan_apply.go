@@ -49,6 +49,8 @@ type planned struct {
 	Users *preview.Moves `json:"users,omitempty"`
 
 	manifest *unstructured.Unstructured
+	// namespaceGiven is true if its Namespace is among the objects before it.
+	namespaceGiven bool
 	// before is nil for a new object, and after for one that is skipped, refused or unchanged.
 	before, after client.Object
 }
@@ -73,6 +75,10 @@ func (a *app) readManifests(o applyOptions) (objects []*planned, err error) {
 		m := info.Object.(*unstructured.Unstructured)
 		p := &planned{Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName(), manifest: m}
 		switch asked := *a.flags.Namespace; {
+		case a.misspelt(m.GroupVersionKind()):
+			return nil, fmt.Errorf("%s: %s: there is no kind %q in apiVersion %q", info.Source, p, p.Kind, m.GetAPIVersion())
+		case p.Kind == "Namespace":
+			p.Namespace, p.Result = "", "skipped"
 		case !slices.ContainsFunc(plannable, func(kind schema.GroupVersionKind) bool { return kind.GroupKind() == m.GroupVersionKind().GroupKind() }):
 			p.Result = "skipped"
 		case p.Name == "":
@@ -89,12 +95,24 @@ func (a *app) readManifests(o applyOptions) (objects []*planned, err error) {
 			return nil, fmt.Errorf("%s: %s is given twice", info.Source, p)
 		}
 		m.SetNamespace(p.Namespace)
+		p.namespaceGiven = given[[3]string{"Namespace", "", p.Namespace}]
 		objects, given[id] = append(objects, p), true
 	}
 	if len(objects) == 0 {
 		return nil, errors.New("the files hold no objects")
 	}
 	return objects, nil
+}
+
+// misspelt tells a slip in kind or apiVersion from a kind to skip. Every custom group has a dot.
+func (a *app) misspelt(kind schema.GroupVersionKind) bool {
+	meant := slices.ContainsFunc(plannable, func(known schema.GroupVersionKind) bool {
+		return strings.EqualFold(known.Kind, kind.Kind) && (known.Group == v1alpha1.GroupVersion.Group || !strings.Contains(kind.Group, "."))
+	})
+	// The scheme still knows the Deployments that no server does.
+	retired := kind.Kind == deploymentKind.Kind && kind != deploymentKind
+	allKnown := slices.ContainsFunc(plannable, func(known schema.GroupVersionKind) bool { return known.Group == kind.Group })
+	return (meant || allKnown) && (retired || !a.client.Scheme().Recognizes(kind))
 }
 
 // dryApply has the server say what an object would become.
@@ -105,8 +123,7 @@ func (a *app) dryApply(ctx context.Context, p *planned, o applyOptions) error {
 	kind := p.manifest.GroupVersionKind()
 	empty, err := a.client.Scheme().New(kind)
 	if err != nil {
-		p.Refusal = fmt.Sprintf("apiVersion: %s has no version %q", p.Kind, kind.Version)
-		return nil
+		return err
 	}
 	live, result := &unstructured.Unstructured{}, p.manifest.DeepCopy()
 	live.SetGroupVersionKind(kind)
@@ -114,7 +131,7 @@ func (a *app) dryApply(ctx context.Context, p *planned, o applyOptions) error {
 	switch err = a.client.Get(ctx, client.ObjectKeyFromObject(p.manifest), live); {
 	case apierrors.IsNotFound(err) && !notServed(err):
 		p.Result, live = "would be created", nil
-		if err = dry.Create(ctx, result); apierrors.IsNotFound(err) {
+		if err = dry.Create(ctx, result); apierrors.IsNotFound(err) && p.namespaceGiven {
 			p.Result, err = "would be created; unchecked, as its namespace doesn't exist yet", nil
 		}
 	case err != nil:
@@ -122,7 +139,7 @@ func (a *app) dryApply(ctx context.Context, p *planned, o applyOptions) error {
 	default:
 		p.Result, err = "would be changed", dryPatch(ctx, dry, live, result, empty, o)
 	}
-	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsConflict(err) {
+	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) && !notServed(err) {
 		p.Result, p.Refusal = "", refusal(err)
 		return nil
 	} else if err != nil {

@@ -141,7 +141,7 @@ func (a *app) describe(err error) string {
 	case notServed(err):
 		return "this cluster doesn't serve USC's API\nCheck the installation: " + a.pasteable("kubectl usc doctor")
 	case apierrors.IsForbidden(err) && strings.Contains(text, " cannot "):
-		return text + "\nSee which rights you lack: " + a.pasteable("kubectl usc doctor -n "+a.namespace)
+		return text + "\nSee which rights you lack: " + a.kubectl("usc", "doctor")
 	case strings.Contains(text, "failed calling webhook"):
 		return text + "\nCheck the installation: " + a.pasteable("kubectl usc doctor")
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 func (a *app) statusWait(ctx context.Context, s subject, w waitFlags) error {
-	var waiter preview.Waiter
+	waiter := preview.Waiter{OneDeployment: s.kind == deploymentKind}
 	if s.release != nil {
 		waiter.Release = s.release.Name
 	}

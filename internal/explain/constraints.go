@@ -152,9 +152,10 @@ func (f Facts) changeWorkload(s Stated, workload string, refused bool) []Fix {
 			fixes = append(fixes, f.fix("To move the pods to nodes that match, replace them", "rollout", "restart", target))
 		}
 		return fixes
-	case refused && kind == "Deployment" && name == f.Context.DeploymentName() && f.Release != nil:
+	case refused && kind == "Deployment" && name == f.Context.DeploymentName() && f.Release != nil && !f.Release.SideBySide():
 		return []Fix{f.undo()}
-	case refused && rolls:
+	// A workload that never had a pod has no version to go back to.
+	case refused && rolls && slices.ContainsFunc(f.Context.Status.Placement.LiveRevisions, func(live v1alpha1.LiveRevision) bool { return live.Workload == workload }):
 		return []Fix{
 			f.fix("If the version is the mistake, go back to the one before", "rollout", "undo", target),
 			f.fix("If only its label "+s.Key+" is wrong, correct that in the pod template", "edit", target),

@@ -110,8 +110,13 @@ func TestTheIncidentGivesTheConstraintTheValueAndTheFixFirst(t *testing.T) {
 	}
 	first := findings[0]
 	if first.Severity != explain.Error || !strings.Contains(first.Summary, "3 of 25 pods (12%)") || *first.Values[0].Value != "v3" || first.TraceID != strings.Repeat("a", 32) ||
-		!strings.Contains(first.Fixes[0].Command, `"/spec/constraints/1/values/-","value":"v3"`) || first.Fixes[1].Command != "kubectl rollout undo deployment/sale -n shop" {
+		!strings.Contains(first.Fixes[0].Command, `"/spec/constraints/1/values/-","value":"v3"`) || first.Fixes[1].Command != "kubectl edit deployment/sale -n shop" {
 		t.Errorf("got %+v", first)
+	}
+
+	sc.Status.Placement.LiveRevisions = []v1alpha1.LiveRevision{{Workload: "Deployment/sale", ID: "earlier"}}
+	if command := explain.Context(explain.Facts{Context: sc})[0].Fixes[1].Command; command != "kubectl rollout undo deployment/sale -n shop" {
+		t.Errorf("a workload with an earlier version got %s", command)
 	}
 
 	sc.Spec.Constraints = sc.Spec.Constraints[1:]

@@ -16,10 +16,13 @@ import (
 func (f Facts) release() []Finding {
 	released, r := f.condition(v1alpha1.ConditionReleased), f.Release
 	switch {
+	case r == nil || r.Status.Phase == "":
 	// A release that ended badly is history once the Deployment has moved on.
-	case r != nil && r.Status.Phase != "" && (r.Status.Stage != v1alpha1.StageDone && r.SideBySide() || released.Status != metav1.ConditionTrue && released.Reason == r.Status.Reason):
+	case r.SideBySide() && (r.Status.Stage != v1alpha1.StageDone || r.Status.Phase == v1alpha1.PhaseRefused),
+		!r.SideBySide() && released.Status != metav1.ConditionTrue && released.Reason == r.Status.Reason:
 		return []Finding{f.ofRelease(r)}
-	case released.Status == "" || released.Status == metav1.ConditionTrue:
+	}
+	if released.Status == "" || released.Status == metav1.ConditionTrue {
 		return nil
 	}
 	deployment := "deployment/" + f.Context.DeploymentName()
@@ -106,6 +109,9 @@ func (f Facts) addRefusal(found *Finding, r *v1alpha1.GrayRelease) {
 	found.Fixes = []Fix{f.edit("Correct spec.release")}
 	if r.SideBySide() || r.Spec.Candidate.Template == nil {
 		found.Fixes = []Fix{{Text: "Create a corrected GrayRelease"}}
+		if r.SideBySide() {
+			found.Fixes = append(found.Fixes, f.fix("To give the version up, delete this one", "delete", "grayrelease", r.Name))
+		}
 		return
 	}
 	if r.Status.Reason != rollout.ReasonConstraintFailed {

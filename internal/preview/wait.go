@@ -41,17 +41,25 @@ type Snapshot struct {
 	Now          time.Time
 }
 
-// Waiter follows whatever was last applied when it first looked. It goes by the Deployment's own
-// hold, which the apply itself wrote, and so never takes an older status for the answer.
+// stallPatience lets the controller see a fix of a profile, a map or a Service, which no generation of the context shows.
+const stallPatience = time.Second
+
+// Waiter follows whatever was last applied when it first looked. The context's conditions give the
+// answer, as they do to kstatus. Nothing announces a retry or an undo there, so the Deployment and its
+// releases must bear a failure out.
 type Waiter struct {
 	// Release, if set, names the one release to follow.
-	Release   string
-	templates map[string]*corev1.PodTemplateSpec
+	Release string
+	// OneDeployment is true if a Deployment was asked for, which no release side by side then stands for.
+	OneDeployment bool
+
+	templates    map[string]*corev1.PodTemplateSpec
+	stalledSince time.Time
 }
 
 // Look returns the progress in a snapshot that is newer than the last.
 func (w *Waiter) Look(s Snapshot) Progress {
-	if n := len(s.Releases); w.Release == "" && n > 0 && s.Releases[n-1].SideBySide() && s.Releases[n-1].Status.Stage != v1alpha1.StageDone {
+	if n := len(s.Releases); w.Release == "" && !w.OneDeployment && n > 0 && s.Releases[n-1].SideBySide() && s.Releases[n-1].Status.Stage != v1alpha1.StageDone {
 		w.Release = s.Releases[n-1].Name
 	}
 	if w.Release != "" {
@@ -62,7 +70,7 @@ func (w *Waiter) Look(s Snapshot) Progress {
 	for i := range s.Deployments {
 		all = append(all, w.ofDeployment(s, &s.Deployments[i], resolved))
 	}
-	all = slices.DeleteFunc(slices.Concat(all, s.otherWorkloads(), []*Progress{s.layers()}), func(p *Progress) bool { return p == nil })
+	all = slices.DeleteFunc(slices.Concat(all, s.otherWorkloads(), []*Progress{w.ofStall(s), s.layers()}), func(p *Progress) bool { return p == nil })
 	if at := slices.IndexFunc(all, func(p *Progress) bool { return p.Failed }); at >= 0 {
 		return *all[at]
 	} else if len(all) > 0 {
@@ -114,17 +122,37 @@ func (w *Waiter) ofDeployment(s Snapshot, d *appsv1.Deployment, resolved *resolv
 		return waiting("Deployment %q waits for the controller", d.Name)
 	case released.Status == metav1.ConditionTrue:
 		return s.rolledOut(d)
-	case released.Status == metav1.ConditionUnknown:
-		return waiting("%s", released.Message)
-	// Without the profile or the map, only the controller can tell whether a changed context now allows it.
-	case resolved == nil && released.Reason == rollout.ReasonConstraintFailed && !(s.observed() && meta.IsStatusConditionFalse(s.Context.Status.Conditions, released.Type)):
-		return waiting("%s", released.Message)
-	default:
+	case released.Status == metav1.ConditionFalse && s.stalled() != nil:
 		return failed("%s", released.Message)
+	default:
+		return waiting("%s", released.Message)
 	}
 }
 
-func (s Snapshot) observed() bool { return s.Context.Status.ObservedGeneration == s.Context.Generation }
+// observed reports whether the context's conditions answer for its spec and its Deployment's template.
+func (s Snapshot) observed() bool {
+	return s.Context.Status.ObservedGeneration == s.Context.Generation && s.Context.Status.Arriving == nil
+}
+
+func (s Snapshot) stalled() *metav1.Condition {
+	if !s.observed() {
+		return nil
+	}
+	return meta.FindStatusCondition(s.Context.Status.Conditions, v1alpha1.ConditionStalled)
+}
+
+// ofStall fails on what only a person can clear. A release's failure is left to ofDeployment.
+func (w *Waiter) ofStall(s Snapshot) *Progress {
+	stalled, released := s.stalled(), meta.FindStatusCondition(s.Context.Status.Conditions, v1alpha1.ConditionReleased)
+	if stalled == nil || released != nil && released.Reason == stalled.Reason {
+		w.stalledSince = time.Time{}
+		return nil
+	}
+	if w.stalledSince.IsZero() {
+		w.stalledSince = s.Now
+	}
+	return &Progress{Failed: s.Now.Sub(w.stalledSince) >= stallPatience, Message: stalled.Message}
+}
 
 func (s Snapshot) rolledOut(d *appsv1.Deployment) *Progress {
 	status, want := d.Status, ptr.Deref(d.Spec.Replicas, 1)
@@ -184,11 +212,13 @@ func (s Snapshot) unfinished(kind, name string, labels map[string]string, update
 // layers returns nil once the context's own spec is in force.
 func (s Snapshot) layers() *Progress {
 	if !s.observed() {
-		return waiting("USC hasn't acted on the context's latest change yet")
+		return waiting("USC hasn't acted on the latest change yet")
 	}
 	types := []string{v1alpha1.ConditionResolved, v1alpha1.ConditionRouted}
 	if len(s.Deployments)+len(s.StatefulSets)+len(s.DaemonSets) == 0 {
 		types = append(types, v1alpha1.ConditionConstraintsMet, v1alpha1.ConditionReleased)
+	} else if slices.ContainsFunc(s.Deployments, func(d appsv1.Deployment) bool { return rollout.Governs(s.Context, d.Name) }) {
+		types = append(types, v1alpha1.ConditionReleased)
 	}
 	for _, conditionType := range types {
 		// Pods that no longer match keep serving, and waiting wouldn't change them.

@@ -43,7 +43,38 @@ func rolledBack() *Snapshot {
 	s.control()
 	s.Releases[0].Status = v1alpha1.GrayReleaseStatus{Phase: v1alpha1.PhaseRolledBack, Stage: v1alpha1.StageDone, Reason: "ErrorRate"}
 	s.control()
+	s.stall(v1alpha1.ConditionReleased, "ErrorRate")
 	return s
+}
+
+func (s *Snapshot) stall(conditionType, reason string) {
+	s.Context.Status.Conditions = []metav1.Condition{
+		{Type: conditionType, Status: metav1.ConditionFalse, Reason: reason}, {Type: v1alpha1.ConditionStalled, Status: metav1.ConditionTrue, Reason: reason},
+	}
+}
+
+func arriving(s *Snapshot) { s.Context.Status.Arriving = &v1alpha1.ArrivingTemplate{} }
+
+func TestAWaitFailsOnAStallThatLasts(t *testing.T) {
+	s, waiter := atRest(), &Waiter{}
+	s.stall(v1alpha1.ConditionRouted, "ServiceNotRoutable")
+	for _, want := range []bool{false, true} {
+		if got := waiter.Look(*s); got.Done || got.Failed != want {
+			t.Errorf("got %+v, want Failed to be %v", got, want)
+		}
+		s.Now = s.Now.Add(stallPatience)
+	}
+}
+
+func TestAWaitForADeploymentIsNotOneForTheReleaseBesideIt(t *testing.T) {
+	s := atRest()
+	s.Context.Spec.Release = nil
+	s.Releases = []v1alpha1.GrayRelease{{ObjectMeta: metav1.ObjectMeta{Name: "green"}, Status: v1alpha1.GrayReleaseStatus{Phase: v1alpha1.PhasePaused}}}
+	for _, one := range []bool{false, true} {
+		if got := (&Waiter{OneDeployment: one}).Look(*s); got.Done != one || got.Failed {
+			t.Errorf("with OneDeployment %v: got %+v", one, got)
+		}
+	}
 }
 
 func TestAWaitNeverTakesAnEarlierOutcomeForItsOwn(t *testing.T) {
@@ -56,6 +87,8 @@ func TestAWaitNeverTakesAnEarlierOutcomeForItsOwn(t *testing.T) {
 		"a new template":            {atRest, func(s *Snapshot) { s.apply("v2") }, false, false},
 		"a new context":             {atRest, func(s *Snapshot) { s.Context.Generation++ }, false, false},
 		"the failed template again": {rolledBack, func(s *Snapshot) { s.apply("v2") }, false, true},
+		"a template on its way":     {atRest, arriving, false, false},
+		"a fix on its way":          {rolledBack, arriving, false, false},
 		"a fix":                     {rolledBack, func(s *Snapshot) { s.apply("v3") }, false, false},
 		"a revert":                  {rolledBack, func(s *Snapshot) { s.apply("v1") }, false, false},
 		"a retry":                   {rolledBack, func(s *Snapshot) { s.Releases[0].Spec.Action = v1alpha1.ActionRetry }, false, false},

@@ -25,7 +25,7 @@ type printed struct {
 func (p plugin) start(stdin, line string) func() printed {
 	p.T.Helper()
 	var stdout, stderr bytes.Buffer
-	command := p.Command(p.T.Context(), "kubectl", slices.Concat([]string{"usc"}, strings.Fields(p.expand(line)), []string{"-n", p.Namespace})...)
+	command := p.Command(p.T.Context(), "kubectl", slices.Concat([]string{"usc", "-n", p.Namespace}, strings.Fields(p.expand(line)))...)
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(p.expand(stdin)), &stdout, &stderr
 	p.Must(command.Start())
 	return func() printed {

@@ -74,6 +74,29 @@ func TestCLIWaitFailsOnARefusalAndNotOnceTheContextAllowsIt(t *testing.T) {
 	p.comesToSay("explain", "waits for approval")
 }
 
+func TestCLIExplainsAndSteersAReleaseSideBySide(t *testing.T) {
+	s := &released{Env: parallel(t)}
+	p := plugin{s.Env}
+	s.Node("a")
+	s.setContext("traffic: {}")
+	s.Create(harness.Service("pay"), paySide("blue", "v1"))
+	s.WaitRolledOut("blue")
+	s.Apply(sideBySideRelease("first", "candidate: {version: v2}, steps: [{weight: 50, approval: true}, {weight: 50, approval: true}]"))
+	s.waitReason("first", 1, "Scaling")
+	s.Create(paySide("green", "v2"))
+	p.run("status deployment/green --wait --timeout=2m").gives(0)
+
+	wait := p.start("", "status grayrelease/first --wait --timeout=2m")
+	p.comesToSay("explain", "The release of v2 waits for approval of step 1").paste("kubectl usc approve")
+	p.comesToSay("explain pay", "waits for approval of step 2")
+	p.run("route pay").gives(0, "50%", "v2", "candidate")
+	p.run("undo pay").gives(1)
+	p.run("abort pay").gives(0, "aborted")
+	wait().gives(2, "RolledBack")
+	p.comesToSay("explain", "was rolled back", "Remove the candidate's pods")
+	p.comesToSay("route pay -o json", `"permille": 1000`)
+}
+
 func TestCLIInitGivesAContextAndEditsThatWork(t *testing.T) {
 	s := &released{Env: parallel(t)}
 	p := plugin{s.Env}

@@ -91,6 +91,9 @@ func TestCLIPlanForeseesWhatApplyingDoesAndWritesNothing(t *testing.T) {
 	plan(releaseContext("pay", "traffic: {unitMap: $NS}")+deployment("v2")).gives(0, "without a release")
 	plan(releaseContext("pay", "constraints: [{key: a, operator: MatchRegex, value: '('}]")).gives(2, "not an RE2 pattern")
 	plan(releaseContext("pay", "trafic: {}")).gives(2, `unknown field "spec.trafic"`)
+	const newcomer = "---\n{apiVersion: usc.io/v1alpha1, kind: SchedulingContext, metadata: {name: pay}}"
+	p.start(newcomer, "plan -f - -n $NS-new")().gives(2, `namespaces "$NS-new" not found`)
+	p.start("---\n{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new}}\n"+newcomer, "plan -f - -n $NS-new")().gives(0, "would be created")
 	change := strings.NewReplacer("00-59", "00-49", "60-99", "50-99").Replace(eastAndNorth) + deployment("v2")
 	plan(change).gives(0, "east → north: 10% of users (buckets 50-59)", "east stable: 60% → 50%", "A release of v2 over v1 would start: 50% until approved")
 	s.expect(stored() == before && len(s.releases()) == 0, "a plan wrote something: %s became %s", before, stored())

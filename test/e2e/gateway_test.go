@@ -59,6 +59,7 @@ var (
 		TestHeldDeploymentComesBackFromZeroAsItsStableVersion,
 		TestHalfARollingUpdateKeepsItsTrafficUntilPromotion,
 		TestLateFaultIsRolledBackAndAnnounced,
+		TestCLIRouteAgreesWithCallsThroughAReleaseAndADrain,
 	}
 	serialOnGRPCRoute = tests{TestAFenceOutlastsAKilledController, TestReleaseResumesWhereverTheControllerIsKilled}
 )
