@@ -38,6 +38,8 @@ type Feed struct {
 	contexts map[types.NamespacedName]versioned
 	sites    map[string]*v1alpha1.EdgeSite
 	sessions map[string]*session
+	// knocking can end each site's stream that has no session yet.
+	knocking map[string]*context.CancelCauseFunc
 }
 
 type versioned struct {
@@ -52,6 +54,7 @@ func New(options Options) *Feed {
 		contexts: map[types.NamespacedName]versioned{},
 		sites:    map[string]*v1alpha1.EdgeSite{},
 		sessions: map[string]*session{},
+		knocking: map[string]*context.CancelCauseFunc{},
 	}
 }
 

@@ -22,6 +22,8 @@ import (
 // A first report of this size lists 130,000 contexts.
 const maxReportBytes = 1 << 20
 
+var errTakenOver = status.Error(codes.Aborted, "another connection of this site took over")
+
 // Serve answers sites until ctx ends. certificates returns those that sites may have pinned.
 func (f *Feed) Serve(ctx context.Context, listener net.Listener, certificates func() []tls.Certificate) error {
 	server := grpc.NewServer(
@@ -79,14 +81,7 @@ func (f *Feed) sync(stream grpc.ServerStream) error {
 	ctx, cancel := context.WithCancelCause(stream.Context())
 	defer cancel(nil)
 
-	first := &wire.Report{}
-	if err := stream.RecvMsg(first); err != nil {
-		return err
-	}
-	if err := f.options.AwaitFresh(ctx); err != nil {
-		return status.Error(codes.Unavailable, err.Error())
-	}
-	s, err := f.open(who, first.Held, cancel)
+	s, err := f.greet(ctx, stream, who, cancel)
 	if err != nil {
 		return err
 	}
@@ -102,4 +97,51 @@ func (f *Feed) sync(stream grpc.ServerStream) error {
 	defer f.mu.Unlock()
 	s.end(cause)
 	return cause
+}
+
+// greet opens a session once the site has said what it holds, and this replica is known to be current.
+func (f *Feed) greet(ctx context.Context, stream grpc.ServerStream, who caller, cancel context.CancelCauseFunc) (*session, error) {
+	leave, err := f.knock(who, cancel)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	first := make(chan *wire.Report, 1)
+	go func() {
+		if report, err := readReport(stream); err != nil {
+			cancel(err)
+		} else {
+			first <- report
+		}
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case report := <-first:
+		if err := f.options.AwaitFresh(ctx); err != nil {
+			return nil, status.Error(codes.Unavailable, err.Error())
+		}
+		return f.open(who, report.Held, cancel)
+	}
+}
+
+// knock lets only a site's latest stream wait for a session. It checks the credentials again, as a
+// connection can outlive them and start stream after stream.
+func (f *Feed) knock(who caller, cancel context.CancelCauseFunc) (leave func(), err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if _, err := f.authorize(who); err != nil {
+		return nil, err
+	}
+	if earlier := f.knocking[who.site]; earlier != nil {
+		(*earlier)(errTakenOver)
+	}
+	f.knocking[who.site] = &cancel
+	return func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if f.knocking[who.site] == &cancel {
+			delete(f.knocking, who.site)
+		}
+	}, nil
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -79,7 +78,7 @@ func (f *Feed) open(peer caller, versions []uint64, cancel context.CancelCauseFu
 		s.assess()
 	})
 	if before := f.sessions[peer.site]; before != nil {
-		before.end(status.Error(codes.Aborted, "another connection of this site took over"))
+		before.end(errTakenOver)
 		s.confirmed = before.confirmed
 	}
 	f.sessions[peer.site] = s
@@ -208,12 +207,9 @@ func (s *session) takeChanges() *wire.Update {
 
 func (s *session) receive(stream grpc.ServerStream) error {
 	for {
-		report := &wire.Report{}
-		if err := stream.RecvMsg(report); err != nil {
+		report, err := readReport(stream)
+		if err != nil {
 			return err
-		}
-		if len(report.Decisions) > v1alpha1.MaxOfflineDecisions {
-			return status.Errorf(codes.InvalidArgument, "a report has %d decisions, and the limit is %d", len(report.Decisions), v1alpha1.MaxOfflineDecisions)
 		}
 		s.hear(report)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -136,9 +137,9 @@ func recordDecisions(site *v1alpha1.EdgeSite, decisions []*wire.Decision, now ti
 		status.OfflineDecisionCount++
 		status.OfflineDecisions = append(status.OfflineDecisions, v1alpha1.OfflineDecision{
 			Traceparent: trace, Time: *micro(time.UnixMicro(min(max(d.UnixMicros, 0), now.UnixMicro()))),
-			Namespace: d.Namespace, Context: clip(d.Context, maxNameBytes), Generation: d.Generation, Pod: clip(d.Pod, maxNameBytes),
-			Nodes: d.Nodes, Allowed: d.Allowed, Refusal: clip(d.Refusal, maxTextBytes),
-			RulesAge: metav1.Duration{Duration: time.Duration(d.RulesAgeMillis) * time.Millisecond},
+			Namespace: d.Namespace, Context: clip(d.Context, maxNameBytes), Generation: max(d.Generation, 0), Pod: clip(d.Pod, maxNameBytes),
+			Nodes: max(d.Nodes, 0), Allowed: max(min(d.Allowed, d.Nodes), 0), Refusal: clip(d.Refusal, maxTextBytes),
+			RulesAge: metav1.Duration{Duration: time.Duration(min(max(d.RulesAgeMillis, 0), now.UnixMilli())) * time.Millisecond},
 		})
 	}
 	status.OfflineDecisions = status.OfflineDecisions[max(0, len(status.OfflineDecisions)-v1alpha1.MaxOfflineDecisions):]
@@ -149,6 +150,12 @@ func micro(t time.Time) *metav1.MicroTime {
 	return &metav1.MicroTime{Time: t.Truncate(time.Microsecond)}
 }
 
+// clip also blanks line breaks and escape codes, as the text reaches terminals and logs.
 func clip(text string, bytes int) string {
-	return strings.ToValidUTF8(text[:min(len(text), bytes)], "")
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, strings.ToValidUTF8(text[:min(len(text), bytes)], ""))
 }

@@ -70,3 +70,14 @@ func TestWhatASiteReportsIsBounded(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestWhatASiteReportsIsPlainTextAndPossibleNumbers(t *testing.T) {
+	site := &v1alpha1.EdgeSite{Spec: v1alpha1.EdgeSiteSpec{Contexts: []v1alpha1.ContextGrant{{Namespace: "shop"}}}}
+	feed.Record(site, &feed.Standing{State: v1alpha1.SiteSynced, Decisions: []*wire.Decision{
+		{Namespace: "shop", Pod: "a\nb", Refusal: "\x1b[2J路", Generation: -1, Nodes: 2, Allowed: 9, RulesAgeMillis: math.MaxInt64},
+	}}, "me", time.Unix(100, 0))
+	got := site.Status.OfflineDecisions[0]
+	if got.Pod != "a b" || got.Refusal != " [2J路" || got.Generation != 0 || got.Allowed != 2 || got.RulesAge.Duration != 100*time.Second {
+		t.Errorf("got %+v", got)
+	}
+}
