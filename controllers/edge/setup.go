@@ -75,8 +75,9 @@ func (s *server) Start(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("--edge-bind-address: %w", err)
 	}
+	// These two run apart, as an API server that hangs would hold the second up behind the first.
+	go wait.UntilWithContext(ctx, func(ctx context.Context) { _, _ = refreshKeys(ctx) }, upkeep)
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
-		_, _ = refreshKeys(ctx)
 		// Heartbeats tell sites that they are current, which a replica that is cut off can't know.
 		if s.feed.Streams() > 0 {
 			if err := s.mirror.awaitFresh(ctx); err != nil && ctx.Err() == nil {
