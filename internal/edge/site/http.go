@@ -149,7 +149,13 @@ func (s *Site) serveNodes(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Site) serveUnit(w http.ResponseWriter, r *http.Request) {
-	assignment, err := s.Assign(r.PathValue("namespace"), r.PathValue("name"), r.URL.Query().Get("key"))
+	// Query leaves out a pair that is badly escaped, and without its key a user would get the default unit.
+	keys := r.URL.Query()["key"]
+	if len(keys) != 1 {
+		answer(w, http.StatusBadRequest, failure{Error: "key: give it once, URL-encoded; leave it empty for a request without one"})
+		return
+	}
+	assignment, err := s.Assign(r.PathValue("namespace"), r.PathValue("name"), keys[0])
 	if err != nil {
 		answer(w, http.StatusNotFound, failure{Error: err.Error(), Rules: &assignment.Rules})
 		return

@@ -77,7 +77,11 @@ func (n *NodeSource) list(ctx context.Context) ([]Node, error) {
 		return nil, fmt.Errorf("the API server answered %s", response.Status)
 	}
 	var list struct{ Items []struct{ Metadata Node } }
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxBodyBytes)).Decode(&list); err != nil {
+	body := &io.LimitedReader{R: response.Body, N: maxBodyBytes}
+	if err := json.NewDecoder(body).Decode(&list); err != nil {
+		if body.N == 0 {
+			return nil, fmt.Errorf("their metadata is over the limit of %d bytes", maxBodyBytes)
+		}
 		return nil, err
 	}
 	all := make([]Node, len(list.Items))

@@ -69,8 +69,8 @@ func (o *offline) allow(version string) {
 	o.must(o.Cache.Apply(&wire.Update{Put: [][]byte{encoded}, Current: true}))
 }
 
-// knowNodes gives the site an API server that lists the nodes.
-func (o *offline) knowNodes() {
+// knowNodes gives the site an API server that lists some nodes.
+func (o *offline) knowNodes(nodes *corev1.NodeList) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, nodes) }))
 	o.t.Cleanup(server.Close)
 	dir := o.t.TempDir()
@@ -176,7 +176,7 @@ func TestNamedNodesAreFilteredRankedAndPreemptedByTheirLabels(t *testing.T) {
 	if result := extender[extenderv1.ExtenderFilterResult](o, "filter", args); !strings.Contains(result.Error, "--kube-api") {
 		t.Errorf("without labels, got %+v", result)
 	}
-	o.knowNodes()
+	o.knowNodes(nodes)
 	if diff := cmp.Diff(&[]string{"plain", "fast"}, extender[extenderv1.ExtenderFilterResult](o, "filter", args).NodeNames); diff != "" {
 		t.Error(diff)
 	}
@@ -209,6 +209,10 @@ func TestTheLocalAPIAnswersOrSaysWhatIsWrong(t *testing.T) {
 		{"POST", "/extender/preempt", `{}`, 400, "nodeCacheCapable"},
 		{"GET", "/v1/contexts/shop/cart/unit?key=1", "", 404, "isn't known"},
 		{"GET", pay + "/unit?key=malformed", "", 200, `"unit":""`},
+		{"GET", pay + "/unit?key=", "", 200, `"unit":""`},
+		{"GET", pay + "/unit?user=1207", "", 400, "key: "},
+		{"GET", pay + "/unit?key=a;1207", "", 400, "key: "},
+		{"GET", pay + "/unit?key=1&key=2", "", 400, "key: "},
 		{"GET", pay + "/history", "", 200, `"generation":4`},
 		{"GET", "/v1/status", "", 200, `"contexts":1`},
 		{"GET", "/metrics", "", 200, "usc_slim_decisions_total{kind=\"waiting\"} 2\n"},
@@ -238,7 +242,7 @@ func FuzzAnyBodyGetsJSON(f *testing.F) {
 
 func TestTheSchedulerMayPreemptOnlyIfSomeNodeIsAllowed(t *testing.T) {
 	o := newOffline(t)
-	o.knowNodes()
+	o.knowNodes(nodes)
 	args := extenderv1.ExtenderArgs{Pod: pod("pay", "v2", ""), NodeNames: &[]string{"drained"}}
 	if result := extender[extenderv1.ExtenderFilterResult](o, "filter", args); result.Error != "" || len(result.FailedAndUnresolvableNodes) != 1 {
 		t.Errorf("with the allowed nodes full, got %+v", result)
@@ -247,5 +251,14 @@ func TestTheSchedulerMayPreemptOnlyIfSomeNodeIsAllowed(t *testing.T) {
 	o.must(o.Cache.Apply(&wire.Update{Put: [][]byte{encoded}}))
 	if result := extender[extenderv1.ExtenderFilterResult](o, "filter", args); !strings.Contains(result.Error, "failed the constraint (gpu Exists)") {
 		t.Errorf("with no node allowed, got %+v", result)
+	}
+}
+
+func TestASiteWithTooManyNodesSaysSo(t *testing.T) {
+	o := newOffline(t)
+	o.knowNodes(&corev1.NodeList{Items: []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: strings.Repeat("x", maxBodyBytes)}}}})
+	args := extenderv1.ExtenderArgs{Pod: pod("pay", "v2", ""), NodeNames: &[]string{"plain"}}
+	if result := extender[extenderv1.ExtenderFilterResult](o, "filter", args); !strings.Contains(result.Error, "over the limit of 4194304 bytes") {
+		t.Errorf("got %+v", result)
 	}
 }
