@@ -10,12 +10,17 @@ spec:
     objectSelector:
       matchExpressions: [{key: usc.io/context, operator: Exists}]
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}
+  matchConditions:
+    - name: joins-before-it-is-bound
+      expression: oldObject == null || !has(object.spec.nodeName) && !oldObject.metadata.?labels[?'usc.io/context'].hasValue()
   validations:
     - expression: object.spec.containers.exists(c, has(c.resources.limits) && 'usc.io/context' in c.resources.limits)
       message: "spec.containers: at this site, a pod with the label usc.io/context needs the resource limit usc.io/context: 1"
     - expression: "!has(object.spec.nodeName)"
       message: "spec.nodeName: only the scheduler can check a context's rules; select the node with nodeSelector instead"
+    - expression: object.spec.schedulerName == 'default-scheduler'
+      message: "spec.schedulerName: at this site, only default-scheduler checks a context's rules"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

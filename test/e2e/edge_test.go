@@ -91,6 +91,22 @@ func TestASiteKeepsSchedulingOverABadLinkAndWithNone(t *testing.T) {
 	centre.Eventually("the other replica has the site", func() error { return harness.Equal(agent.AtCentre().Replica == before, false) })
 	dashboardShowsOfflineDecisions(centre, agent, "stalled", "held", "early")
 	preemptsOnlyWhereAllowed(cluster)
+	noPodGetsPastTheAgent(cluster)
+}
+
+// noPodGetsPastTheAgent needs the pods plain, which is bound and has no context, and orphan, which waits for one.
+func noPodGetsPastTheAgent(cluster *edge.Cluster) {
+	elsewhere := harness.Pod("elsewhere", harness.InContext("pay"))
+	elsewhere.Spec.SchedulerName = "another"
+	if err := cluster.DryRun(elsewhere); err == nil || !strings.Contains(err.Error(), "spec.schedulerName") {
+		cluster.T.Fatalf("a pod for another scheduler got %v", err)
+	}
+	cluster.Create(harness.Pod("late", harness.OnNodes("env", "none")))
+	if _, err := cluster.TryKubectl("label", "pod", "late", "usc.io/context=pay"); err == nil || !strings.Contains(err.Error(), "needs the resource limit") {
+		cluster.T.Fatalf("labelling a pod that waits got %v", err)
+	}
+	cluster.Kubectl("label", "pod", "plain", "orphan", "--overwrite", "usc.io/context=new")
+	cluster.Kubectl("label", "pod", "late", "online", "unrelated=yes")
 }
 
 func dashboardShowsOfflineDecisions(centre *harness.Env, agent *edge.Agent, pods ...string) {
