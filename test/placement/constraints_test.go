@@ -87,16 +87,16 @@ func TestAliasesAndTheGPUResourceComeFromTheChart(t *testing.T) {
 	e.wantGroups(e.place(3, cpus("4")), "plain:3")
 }
 
-func TestBadArgumentsStopTheSchedulerWithTheirField(t *testing.T) {
+func TestBadValuesStopTheChartOrTheSchedulerWithTheirField(t *testing.T) {
 	for values, want := range map[string]string{
-		"{labelAliases: {rack: x}}":         `args.labelAliases: "rack" can't be remapped`,
+		"{labelAliases: {rack: x}}":         `'/labelAliases': additional properties 'rack' not allowed`,
 		"{scheduler: {gpuResource: 'a b'}}": `args.gpuResource: "a b" is not a resource name`,
 	} {
-		e := &env{t: t}
 		config, err := inprocess.ChartConfig(t.Context(), chart, values)
-		e.must(err)
-		_, err = inprocess.New(t.Context(), config)
-		e.wantRefusal(err, want)
+		if err == nil {
+			_, err = inprocess.New(t.Context(), config)
+		}
+		(&env{t: t}).wantRefusal(err, want)
 	}
 }
 
