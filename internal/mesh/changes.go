@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -67,33 +68,33 @@ func (c *Changes) Retire(written *Objects, w Waits) {
 
 // Write makes the changes, and stamps what it writes with trace.
 func (c *Changes) Write(ctx context.Context, to client.Client, trace tracing.Parent) error {
-	first, later := c.Subsets, []client.Object(nil)
-	if !c.RoutesNeedSubsets { // A rollback doesn't wait for the Services that the next plan may need.
-		first = slices.DeleteFunc(slices.Clone(c.Subsets), isNew)
-		later = slices.DeleteFunc(slices.Clone(c.Subsets), func(object client.Object) bool { return !isNew(object) })
-	}
-	undeclared := put(ctx, to, first, trace)
-	if undeclared != nil && c.RoutesNeedSubsets {
-		return undeclared
-	}
-	if err := put(ctx, to, c.Routes, trace); err != nil {
-		return errors.Join(undeclared, err)
-	}
-	if undeclared == nil {
-		undeclared = put(ctx, to, later, trace)
-	}
-	for _, object := range c.Deletes {
-		if err := to.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
-			return errors.Join(undeclared, fmt.Errorf("deleting %s: %w", Describe(object), err))
+	var undeclared error
+	var later []client.Object
+	for _, object := range c.Subsets {
+		// A rollback doesn't wait for the Services that the next plan may need.
+		if _, standIn := object.(*corev1.Service); standIn && isNew(object) && !c.RoutesNeedSubsets {
+			later = append(later, object)
+		} else if undeclared = errors.Join(undeclared, put(ctx, to, trace, object)); undeclared != nil && c.RoutesNeedSubsets {
+			return undeclared
 		}
 	}
-	return undeclared
+	// What is to be deleted may have a successor among the writes that failed.
+	if err := errors.Join(undeclared, put(ctx, to, trace, c.Routes...)); err != nil {
+		return err
+	}
+	refused := put(ctx, to, trace, later...) // The deletes may make room in a quota.
+	for _, object := range c.Deletes {
+		if err := to.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
+			return errors.Join(refused, fmt.Errorf("deleting %s: %w", Describe(object), err))
+		}
+	}
+	return refused
 }
 
 // strict makes a CRD that is too old for a field refuse it. Dropped, a mirror's fraction would mean all requests.
 const strict = client.FieldValidation(metav1.FieldValidationStrict)
 
-func put(ctx context.Context, to client.Client, objects []client.Object, trace tracing.Parent) error {
+func put(ctx context.Context, to client.Client, trace tracing.Parent, objects ...client.Object) error {
 	for _, object := range objects {
 		object.GetAnnotations()[v1alpha1.AnnotationTraceparent] = string(trace)
 		var err error

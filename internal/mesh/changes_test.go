@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -33,6 +34,39 @@ func TestARefusedSubsetHoldsUpOnlyRoutesThatNeedIt(t *testing.T) {
 		if got := strings.Join(tried, " "); got != want || !errors.Is(err, refusal) {
 			t.Errorf("tried %q with %v, want %q", got, err, want)
 		}
+	}
+}
+
+// Callers see the subsets through one rule or another, as a team's exportTo comes and goes.
+func TestRulesAreWrittenInOrderAndNoneIsDeletedAfterARefusal(t *testing.T) {
+	var tried []string
+	refusal := errors.New("refused")
+	try := func(object client.Object) error {
+		if tried = append(tried, strings.TrimPrefix(object.GetName(), "pay-usc-")); object.GetName() == "pay-usc-refused" {
+			return refusal
+		}
+		return nil
+	}
+	cluster := fake.NewClientBuilder().WithInterceptorFuncs(interceptor.Funcs{
+		Create: func(_ context.Context, _ client.WithWatch, o client.Object, _ ...client.CreateOption) error {
+			return try(o)
+		},
+		Update: func(_ context.Context, _ client.WithWatch, o client.Object, _ ...client.UpdateOption) error {
+			return try(o)
+		},
+		Delete: func(_ context.Context, _ client.WithWatch, o client.Object, _ ...client.DeleteOption) error {
+			return try(o)
+		},
+	}).Build()
+	rule := func(suffix, version string) client.Object {
+		rule := &istio.DestinationRule{ObjectMeta: pay.Meta(pay.Key(suffix))}
+		rule.ResourceVersion = version
+		return rule
+	}
+	c := &Changes{Subsets: []client.Object{rule("-new", ""), rule("-refused", "1"), rule("-edited", "1")}, Routes: owned("-route"), Deletes: owned("-old")}
+	err := c.Write(t.Context(), cluster, "")
+	if got := strings.Join(tried, " "); got != "new refused edited route" || !errors.Is(err, refusal) {
+		t.Errorf("tried %q with %v", got, err)
 	}
 }
 
