@@ -40,7 +40,11 @@ func (r *Reconciler) report(ctx context.Context, sc *v1alpha1.SchedulingContext,
 // worstConflict adds to what was observed what only the plan shows: a limit, or a change of provider.
 func worstConflict(sides *sides, seen *observation, written *plan.Plan, step *step) *mesh.Conflict {
 	if seen.conflict != nil && !seen.conflict.Pending {
-		return seen.conflict
+		conflict := *seen.conflict
+		if step.obstacle != nil {
+			conflict.Message += fmt.Sprintf(". The provider stays %s, because %s", sides.serving[0].provider, step.obstacle.Message)
+		}
+		return &conflict
 	}
 	if exceeded := exceededLimit(written); exceeded != nil {
 		return exceeded

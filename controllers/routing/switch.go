@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/mesh"
 	"github.com/usc-scheduler/usc/internal/plan"
 )
@@ -42,14 +43,14 @@ func (s *sides) advance(next *plan.Plan, seen *observation, w mesh.Waits) *step 
 	if s.switching() {
 		result.obstacle = s.obstacle(next, seen)
 		switch {
+		case result.obstacle != nil: // The target's routes may be making way, so their wait starts afresh after it.
 		case s.last() == s.target:
 			if next.Memory.Switch = s.memory.Switch; next.Memory.Switch.To != s.target.provider {
 				next.Memory.Switch = plan.Switch{To: s.target.provider, Since: w.Now}
 			}
-			if accepted := s.target.conflict == nil || !s.target.conflict.Pending; w.Passed(next.Memory.Switch.Since) && accepted && result.obstacle == nil {
+			if accepted := s.target.conflict == nil || !s.target.conflict.Pending; w.Passed(next.Memory.Switch.Since) && accepted {
 				routed = []*side{s.target}
 			}
-		case result.obstacle != nil:
 		case s.caughtUp(w):
 			routed = s.involved()
 		default:
@@ -87,12 +88,15 @@ func (s *sides) obstacle(next *plan.Plan, seen *observation) *mesh.Conflict {
 	if limit := cmp.Or(s.target.fits(next), seen.foreseenLimit(s.target.fits)); limit != nil {
 		return &mesh.Conflict{Reason: limit.Reason, Message: limit.Message}
 	}
-	// Where callers don't get the old routes either, there is nothing to lose.
-	old := s.serving[0].conflict
-	if conflict := s.target.conflict; conflict != nil && !conflict.Pending && (old == nil || old.Pending || conflict.Hold > old.Hold) {
-		return conflict
+	conflict, old := s.target.conflict, s.serving[0].conflict
+	if conflict == nil || conflict.Pending {
+		return s.target.NameTaken
 	}
-	return s.target.NameTaken
+	// A team can end a bypass of Istio's routes only once they exist, by delegating to them.
+	if s.target.provider == v1alpha1.ProviderIstio && old != nil && old.Reason == conflict.Reason {
+		return s.target.NameTaken
+	}
+	return conflict
 }
 
 // progress describes a change of provider that is under way.

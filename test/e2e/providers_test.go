@@ -224,6 +224,11 @@ func TestAnothersRouteIsNamedAndNeverHidden(t *testing.T) {
 	setProvider(e, v1alpha1.ProviderGatewayAPI)
 	wantIn(e, waitRouted(e, "pay", metav1.ConditionUnknown, "BypassedByVirtualService"), "still get the plan through Istio")
 	waitNodeShare(e, client, "large", 0.6)
+
+	// So it does while another one bypasses Istio's routes too.
+	e.Apply("{apiVersion: networking.istio.io/v1beta1, kind: VirtualService, metadata: {name: public}, spec: {hosts: [pay.example.com], gateways: [public], http: [{route: [{destination: {host: pay}}]}]}}")
+	wantIn(e, waitRouted(e, "pay", metav1.ConditionFalse, "BypassedByVirtualService"), e.Namespace+"/public", "The provider stays Istio")
+	e.NextCalls(run, 50)
 	e.NoneLost(run.Stop())
 }
 
