@@ -63,6 +63,7 @@ func exceededLimit(next *plan.Plan) *mesh.Conflict {
 	effect, exceeded := map[plan.Concession]string{
 		plan.Candidate:  "The candidate gets no calls",
 		plan.NewUnits:   "Users stay where they were, and no candidate gets calls",
+		plan.Revisions:  "Only the largest stable revision in each place gets calls",
 		plan.Everything: "The routes stay as they are",
 	}[next.Status.Without]
 	if !exceeded {

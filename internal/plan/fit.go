@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
@@ -32,6 +34,8 @@ const (
 	Candidate
 	// NewUnits means that users stay where the last assignment that fitted put them, too.
 	NewUnits
+	// Revisions means that each place sends its calls to one stable revision, too.
+	Revisions
 	// Everything means that no plan fits, and the written routes must stay.
 	Everything
 )
@@ -43,7 +47,7 @@ func Fit(facts Facts, applied Applied, now time.Time, fits func(*Plan) *Limit) P
 	for _, rung := range []struct {
 		without Concession
 		facts   func(Facts, Memory) Facts
-	}{{Nothing, func(f Facts, _ Memory) Facts { return f }}, {Candidate, closed}, {NewUnits, withLastUnits}} {
+	}{{Nothing, func(f Facts, _ Memory) Facts { return f }}, {Candidate, closed}, {NewUnits, withLastUnits}, {Revisions, withLargestRevisions}} {
 		facts = rung.facts(facts, applied.Memory)
 		// Unused top-ups stay declared if they can. Otherwise they would seem to fit while they are on their way again.
 		for _, topUps := range []topUpUse{topUpsRouted, topUpsDeclared, topUpsAbsent} {
@@ -86,6 +90,31 @@ func withLastUnits(facts Facts, before Memory) Facts {
 	} else if before.Units != nil {
 		if last, err := units.InForce(&v1alpha1.UnitMap{Status: v1alpha1.UnitMapStatus{Routing: before.Units}}); err == nil {
 			facts.UnitMap, facts.Units = before.UnitMap, last
+		}
+	}
+	return facts
+}
+
+// withLargestRevisions leaves each place the one of its stable revisions that has the most ready pods in all.
+func withLargestRevisions(facts Facts, _ Memory) Facts {
+	stable := func(pod Pod) bool {
+		return pod.Ready && !slices.ContainsFunc(facts.Splits, func(split Split) bool { return split.claims(pod) })
+	}
+	staying := slices.DeleteFunc(slices.Clone(facts.Pods), func(pod Pod) bool { return !stable(pod) || !pod.DepartingUntil.IsZero() })
+	sizes, kept := map[Label]int{}, map[v1alpha1.Location]Label{}
+	for _, pod := range staying {
+		sizes[pod.Revision]++
+	}
+	slices.SortFunc(staying, func(a, b Pod) int {
+		return cmp.Or(sizes[a.Revision]-sizes[b.Revision], strings.Compare(a.Revision.Value, b.Revision.Value))
+	})
+	for _, pod := range staying {
+		kept[pod.Place] = pod.Revision
+	}
+	facts.Pods = slices.Clone(facts.Pods)
+	for i, pod := range facts.Pods {
+		if revision, chosen := kept[pod.Place]; chosen && stable(pod) && pod.Revision != revision {
+			facts.Pods[i].Ready = false
 		}
 	}
 	return facts

@@ -80,3 +80,14 @@ func TestNoWeightGoesToASubsetWhoseEndpointsLag(t *testing.T) {
 		t.Errorf("got %v, then %v", before, to)
 	}
 }
+
+func TestARollbackIsWrittenEvenIfTheStableRevisionsDoNotFit(t *testing.T) {
+	s := newService(pods(1, "east", "old", 100), pods(1, "east", "v0", 100), pods(3, "east", "v1", 100), pods(1, "north", "v0", 100), pods(1, "east", "v2", 100), pods(1, "north", "v2", 100)).withUnits(t, twoUnits(true))
+	s.Splits = []Split{split("v2", v1alpha1.SplitOpen, 100)}
+	s.fit(t, 16, 16).Splits[0].Mode = v1alpha1.SplitWithdrawn
+	if s.fit(t, 16, 2); s.Status.Without != Revisions || s.chance(request{}, s.Pods, of("v2")) != 0 {
+		t.Fatalf("got %+v and %+v", s.Status, s.Routes)
+	}
+	s.expect(t, from("7"), of("v1"), 1)
+	s.expect(t, from("70"), in("north"), 1)
+}
