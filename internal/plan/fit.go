@@ -97,9 +97,7 @@ func withLastUnits(facts Facts, before Memory) Facts {
 
 // withLargestRevisions leaves each place the one of its stable revisions that has the most ready pods in all.
 func withLargestRevisions(facts Facts, _ Memory) Facts {
-	stable := func(pod Pod) bool {
-		return pod.Ready && !slices.ContainsFunc(facts.Splits, func(split Split) bool { return split.claims(pod) })
-	}
+	stable := func(pod Pod) bool { return pod.Ready && !facts.claimed(pod) }
 	staying := slices.DeleteFunc(slices.Clone(facts.Pods), func(pod Pod) bool { return !stable(pod) || !pod.DepartingUntil.IsZero() })
 	sizes, kept := map[Label]int{}, map[v1alpha1.Location]Label{}
 	for _, pod := range staying {
@@ -157,9 +155,7 @@ func Foresee(table *units.Table, release *v1alpha1.ReleasePlan, revisions int) P
 
 // StableRevisions counts the revisions that are no release's candidate, or returns 1 if there is none.
 func (f *Facts) StableRevisions() int {
-	return max(1, len(revisionsOf(slices.DeleteFunc(slices.Clone(f.Pods), func(pod Pod) bool {
-		return slices.ContainsFunc(f.Splits, func(split Split) bool { return split.claims(pod) })
-	}))))
+	return max(1, len(revisionsOf(slices.DeleteFunc(slices.Clone(f.Pods), f.claimed))))
 }
 
 // Fenced returns a table as it is while one unit's users move: some buckets, a listed key and those without a key.

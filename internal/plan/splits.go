@@ -27,7 +27,7 @@ func (b *builder) pinSplits() {
 	}
 
 	stable := slices.DeleteFunc(slices.Clone(b.Pods), func(pod Pod) bool {
-		return pod.Revision == Label{} || slices.ContainsFunc(b.Splits, func(split Split) bool { return split.claims(pod) })
+		return pod.Revision == Label{} || b.claimed(pod)
 	})
 	if b.pinned = b.mustPin() || b.Hold == Free && (len(b.before.Splits) > 0 || b.canStartPin(stable)); !b.pinned {
 		return
@@ -51,6 +51,11 @@ func (b *builder) pinSplits() {
 	for _, pod := range b.candidate {
 		b.candidateRevisions[pod.Revision] = true
 	}
+}
+
+// claimed reports whether a pod is the candidate of any split.
+func (f *Facts) claimed(pod Pod) bool {
+	return slices.ContainsFunc(f.Splits, func(split Split) bool { return split.claims(pod) })
 }
 
 // mustPin reports whether a candidate would get more than it may without the pins.
