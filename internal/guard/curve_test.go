@@ -6,11 +6,12 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/usc-scheduler/usc/internal/seeded"
 	"github.com/usc-scheduler/usc/internal/verdict"
 )
 
 func TestCurveKeepsEveryCallInOrderWithinItsLimitAndEndsOnTheFault(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		var c curve
 		var totals, before verdict.Tally
 		now := time.Unix(1e9, 0)

@@ -12,6 +12,7 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/constraint"
 	"github.com/usc-scheduler/usc/internal/resolve"
+	"github.com/usc-scheduler/usc/internal/seeded"
 	"github.com/usc-scheduler/usc/internal/units"
 )
 
@@ -32,7 +33,7 @@ var (
 )
 
 func TestPoolAgreesWithCheckingEachNode(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		nodes := rapid.SliceOfN(nodeLabels, 0, 80).Draw(t, "nodes")
 		set, errs := constraint.Compile(rapid.SliceOfN(rules, 0, 4).Draw(t, "rules"), nil, field.NewPath("rules"))
 		if len(errs) > 0 {
@@ -110,7 +111,7 @@ func TestUnitsTakeTurnsByShare(t *testing.T) {
 }
 
 func TestNoMoveOfOnePodLowersTheHighestLoad(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		shares := rapid.SliceOfN(rapid.Int32Range(1, units.WholeShare), 1, 6).Draw(t, "shares")
 		counts := apportion(shares, rapid.IntRange(0, 200).Draw(t, "pods"))
 		for from := range shares {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/bits-and-blooms/bitset"
 	"pgregory.net/rapid"
+
+	"github.com/usc-scheduler/usc/internal/seeded"
 )
 
 func of(cpus, gpus int64) Resources {
@@ -118,7 +120,7 @@ func TestFragmentationIsPartOfTheFreeGPUsAndGrowsAsCPUGoes(t *testing.T) {
 	sizes := rapid.Custom(func(t *rapid.T) Resources {
 		return Resources{rapid.Int64Range(0, 96_000).Draw(t, "cpu"), rapid.Int64Range(0, 1<<40).Draw(t, "memory"), rapid.Int64Range(0, 8).Draw(t, "gpus")}
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		var p Packer
 		for _, request := range rapid.SliceOfN(sizes, 0, 30).Draw(t, "mix") {
 			p.Observe(request, "")

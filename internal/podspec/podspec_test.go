@@ -13,6 +13,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/resolve"
+	"github.com/usc-scheduler/usc/internal/seeded"
 	"github.com/usc-scheduler/usc/internal/units"
 )
 
@@ -32,7 +33,7 @@ func TestAffinityKeepsThePodsOwnAndEveryNodeThatTheContextAllows(t *testing.T) {
 	}
 	const own = "{affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: "
 	specs := []string{"{}", own + "[{}]}}}}", own + "[{matchExpressions: [{key: a, operator: Exists}]}, {matchExpressions: [{key: b, operator: In, values: [x]}]}]}}}}"}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		sc := &v1alpha1.SchedulingContext{}
 		for _, text := range rapid.SliceOfN(rapid.SampledFrom(constraints), 0, 3).Draw(t, "constraints") {
 			sc.Spec.Constraints = append(sc.Spec.Constraints, *parse[v1alpha1.Constraint](t, text))

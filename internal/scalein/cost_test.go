@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/usc-scheduler/usc/internal/seeded"
 	"github.com/usc-scheduler/usc/internal/units"
 )
 
@@ -27,7 +28,7 @@ func placed(t *rapid.T) (*units.Table, []Pod) {
 }
 
 func TestScaleInUndoesTheOrderOfFilling(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		table, pods := placed(t)
 		counts := map[int]int64{}
 		for _, pod := range pods {
@@ -53,7 +54,7 @@ func TestScaleInUndoesTheOrderOfFilling(t *testing.T) {
 }
 
 func TestLosingAPodChangesAtMostOneOtherCost(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		table, pods := placed(t)
 		lost := rapid.IntRange(0, len(pods)-1).Draw(t, "lost")
 		pods = slices.Delete(pods, lost, lost+1)

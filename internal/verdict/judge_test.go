@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/seeded"
 )
 
 // bench feeds a judge from two candidate pods and a stable one.
@@ -138,7 +139,7 @@ func TestHistoryKeepsEveryCallInLittleRoom(t *testing.T) {
 }
 
 func TestCandidateNoWorseThanStableNeverFails(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		b := newBench(DefaultLimits)
 		for range rapid.IntRange(1, 20).Draw(t, "stretches") {
 			calls := rapid.Int64Range(0, 200).Draw(t, "calls")
@@ -152,7 +153,7 @@ func TestCandidateNoWorseThanStableNeverFails(t *testing.T) {
 }
 
 func TestEvidenceWithinIsFiniteAndFallsWithErrors(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		counts := func(name string) Counts {
 			calls := rapid.Int64Range(1, 1e6).Draw(t, name)
 			return Counts{calls, rapid.Int64Range(0, calls-1).Draw(t, name+" errors")}
