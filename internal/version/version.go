@@ -22,13 +22,6 @@ func String() string {
 	return cmp.Or(stamp, module, "(devel)")
 }
 
-// Take makes a library's own --version flag answer as Flag's does.
-func Take(flag *pflag.Flag, program string) {
-	own := pflag.NewFlagSet(program, pflag.ExitOnError)
-	Flag(own, program)
-	*flag = *own.Lookup("version")
-}
-
 // Flag adds --version, which prints the version and exits.
 func Flag(flags *pflag.FlagSet, program string) {
 	flags.BoolFunc("version", "Print the version and exit.", func(string) error {

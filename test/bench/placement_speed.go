@@ -56,7 +56,7 @@ func benchPlacementSpeed(b *B) []Figure {
 	r.populate()
 
 	selective := speedCase{name: "selective", pools: 1}
-	figures := []Figure{{Key: "stock_pods_per_s_pinned", Value: r.rate(sandbox.KubeScheduler, selective, pinned)}}
+	figures := []Figure{{Key: "stock_pods_per_s_pinned", Value: r.rate(sandbox.KubeScheduler, selective, pinned).bound}}
 	for _, c := range []struct {
 		speedCase
 		target float64
@@ -64,9 +64,10 @@ func benchPlacementSpeed(b *B) []Figure {
 		r.inParallel(speedPools, func(i int) error { return r.Client.Create(r.Context(), c.context(i)) })
 		stock, usc := r.rate(stockScheduler, c.speedCase, c.affine), r.rate(sandbox.Scheduler, c.speedCase, c.joining)
 		figures = append(figures,
-			Figure{Key: "stock_pods_per_s_" + c.name, Value: stock},
-			Figure{Key: "pods_per_s_" + c.name, Value: usc},
-			Figure{Key: "speedup_" + c.name, Value: usc / stock, Target: AtLeast(c.target)})
+			Figure{Key: "stock_pods_per_s_" + c.name, Value: stock.bound},
+			Figure{Key: "pods_per_s_" + c.name, Value: usc.bound},
+			Figure{Key: "speedup_" + c.name, Value: usc.bound / stock.bound, Target: AtLeast(c.target)},
+			Figure{Key: "speedup_with_events_" + c.name, Value: usc.announced / stock.announced})
 	}
 	return append(figures, r.wakeUps()...)
 }
@@ -97,8 +98,10 @@ func (r *race) populate() {
 	r.Must(r.Client.Create(r.Context(), unitMap))
 }
 
-// rate returns the pods that a scheduler binds in a second, from its first to its last.
-func (r *race) rate(scheduler string, c speedCase, option func(int) harness.PodOption) float64 {
+// speed is in pods a second, from a scheduler's first binding to its last, and to its last Scheduled Event.
+type speed struct{ bound, announced float64 }
+
+func (r *race) rate(scheduler string, c speedCase, option func(int) harness.PodOption) speed {
 	version := r.createPods(c, option)
 	// USC is timed with its controller at work on each bound pod. Its peers needn't share the machine with that.
 	if scheduler != sandbox.Scheduler {
@@ -126,10 +129,12 @@ func (r *race) rate(scheduler string, c speedCase, option func(int) harness.PodO
 		}
 		r.Must(c.check(pod))
 	}
-	rate := (speedPods - 1) / time.Since(first).Seconds()
-	r.Logf("%s, %s: %.0f pods a second", c.name, scheduler, rate)
-
+	rate := speed{bound: (speedPods - 1) / time.Since(first).Seconds()}
 	watch.Stop()
+	r.awaitScheduledEvents(ctx, version)
+	rate.announced = (speedPods - 1) / time.Since(first).Seconds()
+	r.Logf("%s, %s: %.0f pods a second, and %.0f with their Events", c.name, scheduler, rate.bound, rate.announced)
+
 	r.Component(scheduler).Stop()
 	r.inParallel(speedPods, func(i int) error { return pods.Delete(ctx, speedPodName(i), *metav1.NewDeleteOptions(0)) })
 	r.Must(r.Component(sandbox.Controller).Start())
@@ -139,6 +144,19 @@ func (r *race) rate(scheduler string, c speedCase, option func(int) harness.PodO
 		return r.Client.Create(ctx, probe, client.DryRunAll) == nil, nil
 	}))
 	return rate
+}
+
+func (r *race) awaitScheduledEvents(ctx context.Context, version string) {
+	watch, err := r.Clientset.CoreV1().Events(metav1.NamespaceDefault).Watch(ctx, metav1.ListOptions{ResourceVersion: version, FieldSelector: "reason=Scheduled"})
+	r.Must(err)
+	defer watch.Stop()
+	for announced := sets.New[string](); announced.Len() < speedPods; {
+		event, ok := (<-watch.ResultChan()).Object.(*corev1.Event)
+		if !ok {
+			r.Fatalf("only %d of %d pods got a Scheduled Event", announced.Len(), speedPods)
+		}
+		announced.Insert(event.InvolvedObject.Name)
+	}
 }
 
 func speedPodName(i int) string { return fmt.Sprintf("pod-%04d", i) }
