@@ -24,6 +24,7 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/controllers/release"
 	"github.com/usc-scheduler/usc/internal/mesh/smi"
+	"github.com/usc-scheduler/usc/internal/trim"
 )
 
 func newManager(stopping context.Context, opts *options) (ctrl.Manager, error) {
@@ -51,7 +52,7 @@ func newManager(stopping context.Context, opts *options) (ctrl.Manager, error) {
 		HealthProbeBindAddress: opts.probeAddress,
 		WebhookServer:          drainingServer{webhook.NewServer(webhook.Options{Host: host, Port: port, CertDir: opts.certDir}), stopping},
 		Cache: cache.Options{
-			DefaultTransform: cache.TransformStripManagedFields(),
+			DefaultTransform: trim.Object,
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Pod{}:        {Label: optedIn},
 				&appsv1.Deployment{}: {Transform: release.TrimDeployment},

@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,6 +34,8 @@ type reconciler struct {
 	workloads cache.Cache
 	resolver  *lookup.Resolver
 	status    status.Writer
+	// placing holds the keys of contexts with many pods that have had no answer from the scheduler.
+	placing *utilcache.Expiring
 }
 
 // facts is what the cache holds about a context. Its objects are the cache's own.
@@ -46,6 +49,7 @@ type facts struct {
 	placed, waiting []*corev1.Pod
 	nodeLabels      map[string]map[string]string
 	replicaSets     []appsv1.ReplicaSet
+	namer           revision.Namer
 	live            []v1alpha1.LiveRevision
 
 	refusals []mismatch.Refusal
@@ -60,6 +64,11 @@ func (r *reconciler) Reconcile(ctx context.Context, sc *v1alpha1.SchedulingConte
 	facts, err := r.read(ctx, sc)
 	if err != nil {
 		return ctrl.Result{}, err
+	}
+	if len(facts.waiting)-len(facts.stuck()) >= burst {
+		r.placing.Set(client.ObjectKeyFromObject(sc), nil, patience)
+	} else {
+		r.placing.Delete(client.ObjectKeyFromObject(sc))
 	}
 	report, recheckIn := facts.report(time.Now())
 	err = r.status.Write(ctx, sc, report)
@@ -105,6 +114,7 @@ func (r *reconciler) read(ctx context.Context, sc *v1alpha1.SchedulingContext) (
 	slices.SortFunc(f.placed, byName)
 	slices.SortFunc(f.waiting, byName)
 	slices.SortFunc(f.replicaSets, func(a, b appsv1.ReplicaSet) int { return strings.Compare(a.Name, b.Name) })
+	f.namer = revision.NewNamer(f.replicaSets)
 	if f.live, err = r.liveRevisions(ctx, f, pods); err != nil || f.gap != nil {
 		return f, err
 	}
@@ -125,11 +135,10 @@ func (r *reconciler) liveRevisions(ctx context.Context, f *facts, pods []corev1.
 	if f.sc.Status.Placement != nil {
 		live = f.sc.Status.Placement.LiveRevisions
 	}
-	namer := revision.NewNamer(f.replicaSets)
-	live = namer.Remember(pods, live, func(old v1alpha1.LiveRevision) bool {
+	live = f.namer.Remember(pods, live, func(old v1alpha1.LiveRevision) bool {
 		name, isStatefulSet := strings.CutPrefix(old.Workload, "StatefulSet/")
 		if !isStatefulSet {
-			return namer.Wanted(old)
+			return f.namer.Wanted(old)
 		}
 		set, readErr := lookup.Optional[appsv1.StatefulSet](ctx, r.status.Live, client.ObjectKey{Namespace: f.sc.Namespace, Name: name})
 		err = errors.Join(err, readErr)

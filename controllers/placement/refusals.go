@@ -19,7 +19,6 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/mismatch"
-	"github.com/usc-scheduler/usc/internal/revision"
 	"github.com/usc-scheduler/usc/internal/rollout"
 )
 
@@ -66,7 +65,7 @@ func trimWorkload(object any) (any, error) { //nolint:forbidigo // The informer'
 
 // readRefusals finds the controllers whose pods admission refuses.
 func (r *reconciler) readRefusals(ctx context.Context, f *facts) error {
-	admission := mismatch.Admission{Context: f.sc.Name, Rules: f.resolved.Constraints.Pod, Namer: revision.NewNamer(f.replicaSets), Live: f.live}
+	admission := mismatch.Admission{Context: f.sc.Name, Rules: f.resolved.Constraints.Pod, Namer: f.namer, Live: f.live}
 	for i := range f.replicaSets {
 		f.refusals = append(f.refusals, admission.ReplicaSet(&f.replicaSets[i], refusal(&f.replicaSets[i]))...)
 	}

@@ -39,51 +39,60 @@ type registrar struct {
 }
 
 func (r *registrar) setup(mgr ctrl.Manager) error {
-	bound := predicate.NewPredicateFuncs(func(object client.Object) bool { return object.(*corev1.Pod).Spec.NodeName != "" })
 	scoresReleased := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		return !slices.Equal(releasedScores(e.ObjectOld.(*v1alpha1.SchedulingContext)), releasedScores(e.ObjectNew.(*v1alpha1.SchedulingContext)))
 	}}
 	return ctrl.NewControllerManagedBy(mgr).Named("registration").
 		WithOptions(controller.Options{MaxConcurrentReconciles: registrars}).
-		For(&corev1.Pod{}, builder.WithPredicates(bound)).
+		Watches(&corev1.Pod{}, handler.Funcs{
+			CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { r.enqueue(ctx, e.Object, q) },
+			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { r.enqueue(ctx, e.ObjectNew, q) },
+		}).
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
-			return requestsFor(lookup.PodsOn(ctx, r.cache, node))
+			return r.outdated(ctx, lookup.PodsOn(ctx, r.cache, node))
 		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&v1alpha1.SchedulingContext{}, handler.EnqueueRequestsFromMapFunc(r.podsOf),
 			builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, scoresReleased))).
 		Watches(&v1alpha1.ComputeProfile{}, r.podsNaming(lookup.ByProfile)).
-		Watches(&v1alpha1.UnitMap{}, r.podsNaming(lookup.ByUnitMap), builder.WithPredicates(unitsChanged)).
+		Watches(&v1alpha1.UnitMap{}, r.podsNaming(lookup.ByUnitMap), builder.WithPredicates(lookup.UnitsChanged)).
 		Complete(reconcile.AsReconciler(r.client, r))
 }
 
 // Reconcile registers one pod, in one write.
 func (r *registrar) Reconcile(ctx context.Context, pod *corev1.Pod) (ctrl.Result, error) {
-	if pod.Spec.NodeName == "" || !podstate.Active(pod) {
-		return ctrl.Result{}, nil
-	}
-	sc, scErr := lookup.Optional[v1alpha1.SchedulingContext](ctx, r.cache, contextOf(pod))
-	node, found, nodeErr := nodeLabels(ctx, r.cache, pod.Spec.NodeName)
-	if sc == nil || !found {
-		return ctrl.Result{}, errors.Join(scErr, nodeErr)
-	}
-	resolved, err := r.resolver.Resolve(ctx, sc)
-	if gap := new(resolve.Error); errors.As(err, &gap) {
-		return ctrl.Result{}, nil // The pod keeps what it has until the context is whole again.
-	} else if err != nil {
+	stamped, err := r.due(ctx, pod)
+	if stamped == nil {
 		return ctrl.Result{}, err
-	}
-
-	stamped := r.stamp(pod, node, sc, resolved)
-	if maps.Equal(pod.Labels, stamped.Labels) && maps.Equal(pod.Annotations, stamped.Annotations) {
-		return ctrl.Result{}, nil
 	}
 	if err := patchMetadata(ctx, r.client, pod, stamped); err != nil {
 		return ctrl.Result{}, err
 	}
-	log.FromContext(ctx).Info("Registered a pod", "trace-id", tracing.Of(stamped).ID(), "context", sc.Name,
+	log.FromContext(ctx).Info("Registered a pod", "trace-id", tracing.Of(stamped).ID(), "context", pod.Labels[v1alpha1.LabelContext],
 		"node-id", stamped.Annotations[v1alpha1.AnnotationNodeID],
 		"score", stamped.Labels[v1alpha1.LabelCapacityScore], "unit", stamped.Labels[v1alpha1.LabelUnit])
 	return ctrl.Result{}, nil
+}
+
+// due returns a pod's new labels and annotations, or nil if it needs none.
+func (r *registrar) due(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	if pod.Spec.NodeName == "" || !podstate.Active(pod) {
+		return nil, nil
+	}
+	sc, scErr := lookup.Shared[v1alpha1.SchedulingContext](ctx, r.cache, lookup.ContextOf(pod))
+	node, found, nodeErr := nodeLabels(ctx, r.cache, pod.Spec.NodeName)
+	if sc == nil || !found {
+		return nil, errors.Join(scErr, nodeErr)
+	}
+	resolved, err := r.resolver.Resolve(ctx, sc)
+	if _, gap := errors.AsType[*resolve.Error](err); gap {
+		return nil, nil // The pod keeps what it has until the context is whole again.
+	} else if err != nil {
+		return nil, err
+	}
+	if stamped := r.stamp(pod, node, sc, resolved); !maps.Equal(pod.Labels, stamped.Labels) || !maps.Equal(pod.Annotations, stamped.Annotations) {
+		return stamped, nil
+	}
+	return nil, nil
 }
 
 // stamp returns the labels and annotations that a pod should have.
@@ -116,7 +125,7 @@ func (r *registrar) podsOf(ctx context.Context, sc client.Object) []reconcile.Re
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Dropped an event", "context", client.ObjectKeyFromObject(sc))
 	}
-	return requestsFor(pods)
+	return r.outdated(ctx, pods)
 }
 
 func (r *registrar) podsNaming(index string) handler.EventHandler {
@@ -128,10 +137,18 @@ func (r *registrar) podsNaming(index string) handler.EventHandler {
 	})
 }
 
-func requestsFor(pods []corev1.Pod) []reconcile.Request {
-	requests := make([]reconcile.Request, len(pods))
+// outdated keeps out of the queue the pods that have their stamps, as nearly all do from their Binding.
+func (r *registrar) outdated(ctx context.Context, pods []corev1.Pod) (requests []reconcile.Request) {
 	for i := range pods {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&pods[i])
+		if stamped, err := r.due(ctx, &pods[i]); stamped != nil || err != nil {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&pods[i])})
+		}
 	}
 	return requests
+}
+
+func (r *registrar) enqueue(ctx context.Context, pod client.Object, q queue) {
+	if stamped, err := r.due(ctx, pod.(*corev1.Pod)); stamped != nil || err != nil {
+		q.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(pod)})
+	}
 }

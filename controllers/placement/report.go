@@ -12,7 +12,6 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/mismatch"
 	"github.com/usc-scheduler/usc/internal/podspec"
-	"github.com/usc-scheduler/usc/internal/revision"
 	"github.com/usc-scheduler/usc/internal/status"
 	"github.com/usc-scheduler/usc/internal/tracing"
 	"github.com/usc-scheduler/usc/internal/units"
@@ -68,7 +67,7 @@ func (f *facts) countFailures(counts *v1alpha1.PlacementStatus) {
 	if f.heldBack != nil {
 		refusals = append(slices.Clip(refusals), *f.heldBack)
 	}
-	tally := mismatch.NewTally(f.sc.Name, f.resolved.Constraints, revision.NewNamer(f.replicaSets))
+	tally := mismatch.NewTally(f.sc.Name, f.resolved.Constraints, f.namer)
 	for _, pod := range f.placed {
 		tally.Placed(pod, f.nodeLabels)
 	}

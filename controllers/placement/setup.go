@@ -8,6 +8,8 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,25 +27,27 @@ func Setup(mgr ctrl.Manager, c client.Client, writer status.Writer, resolver *lo
 	}
 	return errors.Join(
 		(&registrar{client: c, cache: mgr.GetCache(), resolver: resolver}).setup(mgr),
-		(&reconciler{client: c, cache: mgr.GetCache(), workloads: workloads, resolver: resolver, status: writer}).setup(mgr),
+		(&reconciler{client: c, cache: mgr.GetCache(), workloads: workloads, resolver: resolver, status: writer, placing: cache.NewExpiring()}).setup(mgr),
 		builtins{client: c}.setup(mgr),
 	)
 }
 
 // nodeLabels returns the cache's own labels of a node, and whether the node exists.
-func nodeLabels(ctx context.Context, cache client.Reader, name string) (map[string]string, bool, error) {
+func nodeLabels(ctx context.Context, reader client.Reader, name string) (map[string]string, bool, error) {
 	var node corev1.Node
-	err := cache.Get(ctx, client.ObjectKey{Name: name}, &node, client.UnsafeDisableDeepCopy)
+	err := reader.Get(ctx, client.ObjectKey{Name: name}, &node, client.UnsafeDisableDeepCopy)
 	return node.Labels, err == nil, client.IgnoreNotFound(err)
 }
 
 // patchMetadata writes the labels and annotations of changed. It can't conflict with the kubelet's
 // status writes, and the UID keeps it off a newer pod of the same name.
 func patchMetadata(ctx context.Context, c client.Client, pod, changed *corev1.Pod) error {
+	// Without a key that stays, the removal of the last annotation in the cache would remove the user's too.
+	unseen := labels.Set{"unseen": ""}
 	before := &corev1.Pod{}
-	before.Name, before.Namespace, before.Labels, before.Annotations = pod.Name, pod.Namespace, pod.Labels, pod.Annotations
+	before.Name, before.Namespace, before.Labels, before.Annotations = pod.Name, pod.Namespace, pod.Labels, labels.Merge(pod.Annotations, unseen)
 	after := before.DeepCopy()
-	after.UID, after.Labels, after.Annotations = pod.UID, changed.Labels, changed.Annotations
+	after.UID, after.Labels, after.Annotations = pod.UID, changed.Labels, labels.Merge(changed.Annotations, unseen)
 	if err := c.Patch(ctx, after, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("patching pod %s: %w", pod.Name, err)
 	}

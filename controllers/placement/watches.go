@@ -6,7 +6,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -26,15 +25,12 @@ const (
 	workers = 4
 	// gather lets one pass over a context's pods, and one status write, serve a burst of their events.
 	gather = 250 * time.Millisecond
+	// longGather replaces it while a burst of a context's pods waits for the scheduler, whose bindings those writes would compete with.
+	longGather = time.Second
+	burst      = 10
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
-// unitsChanged leaves out a UnitMap's reports of health and capacity.
-var unitsChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	old, current := e.ObjectOld.(*v1alpha1.UnitMap), e.ObjectNew.(*v1alpha1.UnitMap)
-	return old.Generation != current.Generation || !equality.Semantic.DeepEqual(old.Status.Routing, current.Status.Routing)
-}}
 
 var releaseRefusalChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return releaseRefusal(e.ObjectOld.(*v1alpha1.SchedulingContext)) != releaseRefusal(e.ObjectNew.(*v1alpha1.SchedulingContext))
@@ -42,7 +38,10 @@ var releaseRefusalChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent
 
 func (r *reconciler) setup(mgr ctrl.Manager) error {
 	soon := func(object client.Object, q queue) {
-		if key := contextOf(object); key.Name != "" {
+		key := lookup.ContextOf(object)
+		if _, busy := r.placing.Get(key); busy {
+			q.AddAfter(reconcile.Request{NamespacedName: key}, longGather)
+		} else if key.Name != "" {
 			q.AddAfter(reconcile.Request{NamespacedName: key}, gather)
 		}
 	}
@@ -62,10 +61,6 @@ func (r *reconciler) setup(mgr ctrl.Manager) error {
 		Watches(&appsv1.ReplicaSet{}, joined).
 		Watches(&corev1.Node{}, lookup.EnqueueHosted(r.cache), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&v1alpha1.ComputeProfile{}, lookup.EnqueueNaming(r.cache, lookup.ByProfile)).
-		Watches(&v1alpha1.UnitMap{}, lookup.EnqueueNaming(r.cache, lookup.ByUnitMap), builder.WithPredicates(unitsChanged)).
+		Watches(&v1alpha1.UnitMap{}, lookup.EnqueueNaming(r.cache, lookup.ByUnitMap), builder.WithPredicates(lookup.UnitsChanged)).
 		Complete(reconcile.AsReconciler(r.client, r))
-}
-
-func contextOf(object client.Object) client.ObjectKey {
-	return client.ObjectKey{Namespace: object.GetNamespace(), Name: object.GetLabels()[v1alpha1.LabelContext]}
 }

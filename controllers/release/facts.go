@@ -46,8 +46,7 @@ func (r *Reconciler) facts(ctx context.Context, key client.ObjectKey) (*rollout.
 		}
 	}
 
-	// Every change of a pod wakes its context, which most of the time has no release under way.
-	if !slices.ContainsFunc(facts.Releases, func(release v1alpha1.GrayRelease) bool { return release.Status.Stage != v1alpha1.StageDone }) {
+	if !slices.ContainsFunc(facts.Releases, underWay) {
 		return facts, nil
 	}
 	if facts.Pods, err = lookup.Pods(ctx, r.Client, named); err != nil {

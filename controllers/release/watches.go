@@ -3,6 +3,7 @@ package release
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,14 +12,17 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/rollout"
+	"github.com/usc-scheduler/usc/internal/trim"
 )
 
 const (
@@ -46,15 +50,26 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 			For(&v1alpha1.SchedulingContext{}).
 			Watches(&v1alpha1.GrayRelease{}, joined).
 			Watches(&v1alpha1.GrayRelease{}, handler.Funcs{DeleteFunc: r.forget}).
-			Watches(&corev1.Pod{}, joined).
+			Watches(&corev1.Pod{}, joined, builder.WithPredicates(releasing(ctx, mgr.GetCache()))).
 			Watches(&appsv1.ReplicaSet{}, joined).
 			Watches(&appsv1.Deployment{}, handler.EnqueueRequestsFromMapFunc(contextOf)).
-			Watches(&v1alpha1.UnitMap{}, lookup.EnqueueNaming(mgr.GetCache(), lookup.ByUnitMap)).
+			Watches(&v1alpha1.UnitMap{}, lookup.EnqueueNaming(mgr.GetCache(), lookup.ByUnitMap), builder.WithPredicates(lookup.UnitsChanged)).
 			Watches(&v1alpha1.ComputeProfile{}, lookup.EnqueueNaming(mgr.GetCache(), lookup.ByProfile)).
 			WatchesRawSource(r.Guard.Source(joined)).
 			Complete(r),
 	)
 }
+
+// releasing passes the pods of contexts with a release under way. Without one, no pod is read.
+func releasing(ctx context.Context, cache client.Reader) predicate.Predicate {
+	return lookup.OfContexts(func(key client.ObjectKey) bool {
+		var releases v1alpha1.GrayReleaseList
+		err := cache.List(ctx, &releases, client.InNamespace(key.Namespace), client.MatchingFields{lookup.ByContext: key.Name}, client.UnsafeDisableDeepCopy)
+		return err != nil || slices.ContainsFunc(releases.Items, underWay)
+	})
+}
+
+func underWay(release v1alpha1.GrayRelease) bool { return release.Status.Stage != v1alpha1.StageDone }
 
 func contextOf(_ context.Context, object client.Object) []ctrl.Request {
 	if deployment, ok := object.(*appsv1.Deployment); ok && rollout.ContextOf(deployment) != "" {
@@ -70,11 +85,10 @@ var TrimDeployment toolscache.TransformFunc = func(object any) (any, error) { //
 	if !ok {
 		return object, nil
 	}
-	deployment.ManagedFields = nil
 	if rollout.ContextOf(deployment) == "" {
 		deployment.Annotations, deployment.Spec, deployment.Status = nil, appsv1.DeploymentSpec{}, appsv1.DeploymentStatus{}
 	}
-	return deployment, nil
+	return trim.Object(deployment)
 }
 
 // forget ends the watch on a release whose finalizer was removed by force.

@@ -21,11 +21,9 @@ import (
 	"github.com/usc-scheduler/usc/internal/mesh"
 	"github.com/usc-scheduler/usc/internal/plan"
 	"github.com/usc-scheduler/usc/internal/podstate"
+	"github.com/usc-scheduler/usc/internal/trim"
 	"github.com/usc-scheduler/usc/internal/units"
 )
-
-// annotationAmbient is set by Istio on the pods whose traffic passes through a ztunnel.
-const annotationAmbient = "ambient.istio.io/redirection"
 
 // observePods lists the pods behind the Service, and returns a conflict if a plan can't address them all.
 //
@@ -57,7 +55,7 @@ func (r *Reconciler) observePods(ctx context.Context, sc *v1alpha1.SchedulingCon
 			continue
 		}
 		described := seen.describe(pod, nodes.get(ctx, pod.Spec.NodeName))
-		seen.ambient = seen.ambient || pod.Annotations[annotationAmbient] == "enabled"
+		seen.ambient = seen.ambient || pod.Annotations[trim.AnnotationAmbient] == "enabled"
 		described.Ready = listed && (podstate.Ready(pod) || service.Spec.PublishNotReadyAddresses)
 		var announced time.Time
 		if announced, described.DepartingUntil = podstate.Departure(pod, now); announced.After(seen.lastDeparture) {
@@ -141,7 +139,7 @@ func (n nodeLabels) get(ctx context.Context, name string) map[string]string {
 	if _, known := n.byName[name]; !known {
 		var node corev1.Node
 		// The cache is synced, so it can only fail to find the node.
-		_ = n.reader.Get(ctx, client.ObjectKey{Name: name}, &node, client.UnsafeDisableDeepCopy)
+		_ = n.reader.Get(ctx, client.ObjectKey{Name: name}, &node, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency)
 		n.byName[name] = node.Labels
 	}
 	return n.byName[name]

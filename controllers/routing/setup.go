@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -39,7 +40,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	built, err := ctrl.NewControllerManagedBy(mgr).Named("routing").
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		For(&v1alpha1.SchedulingContext{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&corev1.Pod{}, lookup.EnqueueJoined(), builder.WithPredicates(predicate.Funcs{UpdateFunc: podChanged})).
+		Watches(&corev1.Pod{}, lookup.EnqueueJoined(), builder.WithPredicates(predicate.Funcs{UpdateFunc: podChanged}, routable(ctx, cache))).
 		Watches(&v1alpha1.GrayRelease{}, lookup.EnqueueJoined()).
 		Watches(&corev1.Service{}, lookup.EnqueueNaming(cache, lookup.ByService)).
 		Watches(&v1alpha1.ComputeProfile{}, lookup.EnqueueNaming(cache, lookup.ByProfile)).
@@ -54,6 +55,18 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 		Build(reconcile.AsReconciler(r.Client, r))
 	r.watch.controller = built
 	return err
+}
+
+// routable passes the pods of contexts that have routes, or whose Service exists and may get them.
+func routable(ctx context.Context, cache client.Reader) predicate.Predicate {
+	return lookup.OfContexts(func(key client.ObjectKey) bool {
+		sc, err := lookup.Shared[v1alpha1.SchedulingContext](ctx, cache, key)
+		if sc == nil || controllerutil.ContainsFinalizer(sc, finalizer) {
+			return sc != nil || err != nil
+		}
+		service, err := lookup.Shared[corev1.Service](ctx, cache, client.ObjectKey{Namespace: sc.Namespace, Name: sc.ServiceName()})
+		return service != nil || err != nil
+	})
 }
 
 func standInsContext(_ context.Context, object client.Object) []reconcile.Request {

@@ -47,7 +47,7 @@ type Reconciler struct {
 func (r *Reconciler) Setup(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).Named("units").
 		For(&v1alpha1.UnitMap{}).
-		Watches(&v1alpha1.SchedulingContext{}, handler.EnqueueRequestsFromMapFunc(followedMap)).
+		Watches(&v1alpha1.SchedulingContext{}, followers).
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.automaticMaps), builder.WithPredicates(predicate.Funcs{UpdateFunc: nodeChanged})).
 		Complete(reconcile.AsReconciler(r.Client, r))
 }
@@ -124,11 +124,4 @@ func following(contexts []v1alpha1.SchedulingContext) (services []units.Service,
 		}
 	}
 	return services, outside
-}
-
-func followedMap(_ context.Context, object client.Object) []reconcile.Request {
-	if sc, ok := object.(*v1alpha1.SchedulingContext); ok && sc.UnitMapName() != "" {
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: sc.UnitMapName()}}}
-	}
-	return nil
 }

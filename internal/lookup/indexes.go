@@ -143,7 +143,7 @@ func PodsOn(ctx context.Context, reader client.Reader, node client.Object) []cor
 func EnqueueHosted(reader client.Reader) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) (requests []reconcile.Request) {
 		for _, pod := range PodsOn(ctx, reader, node) {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: pod.Namespace, Name: pod.Labels[v1alpha1.LabelContext]}})
+			requests = append(requests, reconcile.Request{NamespacedName: ContextOf(&pod)})
 		}
 		return requests
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -33,7 +34,13 @@ type remembered struct {
 
 type inputs struct {
 	generation       int64
-	profile, unitMap string
+	profile, unitMap version
+}
+
+// version tells apart the specs of an object, and a UnitMap's assignments. The rest of a status compiles to nothing.
+type version struct {
+	uid                  types.UID
+	generation, revision int64
 }
 
 // NewResolver returns a Resolver that reads from the cache.
@@ -44,19 +51,22 @@ func NewResolver(cache client.Reader, aliases constraint.Aliases) *Resolver {
 // Resolve resolves a stored context. A *resolve.Error is a fact about it; other errors are worth a retry.
 func (r *Resolver) Resolve(ctx context.Context, sc *v1alpha1.SchedulingContext) (*resolve.Resolved, error) {
 	current := inputs{generation: sc.Generation}
-	profile, err := Optional[v1alpha1.ComputeProfile](ctx, r.reader, client.ObjectKey{Name: sc.Spec.ComputeProfile})
+	profile, err := Shared[v1alpha1.ComputeProfile](ctx, r.reader, client.ObjectKey{Name: sc.Spec.ComputeProfile})
 	if err != nil {
 		return nil, err
 	}
 	if profile != nil {
-		current.profile = profile.ResourceVersion
+		current.profile = version{uid: profile.UID, generation: profile.Generation}
 	}
-	unitMap, err := Optional[v1alpha1.UnitMap](ctx, r.reader, client.ObjectKey{Name: sc.UnitMapName()})
+	unitMap, err := Shared[v1alpha1.UnitMap](ctx, r.reader, client.ObjectKey{Name: sc.UnitMapName()})
 	if err != nil {
 		return nil, err
 	}
 	if unitMap != nil {
-		current.unitMap = unitMap.ResourceVersion
+		current.unitMap = version{uid: unitMap.UID, generation: unitMap.Generation}
+		if routing := unitMap.Status.Routing; routing != nil {
+			current.unitMap.revision = routing.Revision
+		}
 	}
 
 	value, _ := r.remembered.Get(sc.UID)
@@ -74,12 +84,12 @@ func (r *Resolver) Resolve(ctx context.Context, sc *v1alpha1.SchedulingContext) 
 func Optional[T any, P interface {
 	*T
 	client.Object
-}](ctx context.Context, reader client.Reader, key client.ObjectKey) (P, error) {
+}](ctx context.Context, reader client.Reader, key client.ObjectKey, options ...client.GetOption) (P, error) {
 	if key.Name == "" {
 		return nil, nil
 	}
 	object := P(new(T))
-	err := reader.Get(ctx, key, object)
+	err := reader.Get(ctx, key, object, options...)
 	if err == nil {
 		return object, nil
 	}
@@ -87,4 +97,12 @@ func Optional[T any, P interface {
 		return nil, nil
 	}
 	return nil, fmt.Errorf("reading %s: %w", key, err)
+}
+
+// Shared is Optional without the copy. What the object points to is the cache's own: copy it before changing it.
+func Shared[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, reader client.Reader, key client.ObjectKey) (P, error) {
+	return Optional[T, P](ctx, reader, key, client.UnsafeDisableDeepCopy)
 }

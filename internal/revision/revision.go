@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -28,9 +29,10 @@ type Namer struct {
 
 type template struct {
 	workload metav1.OwnerReference
-	digest   string
-	labels   map[string]string
-	wanted   bool
+	// digest is worked out on demand, as most ReplicaSets are history.
+	digest func() string
+	labels map[string]string
+	wanted bool
 }
 
 // NewNamer returns a Namer for the pods of these ReplicaSets, and for those of any other controller.
@@ -43,12 +45,14 @@ func NewNamer(replicaSets []appsv1.ReplicaSet) Namer {
 		same.Labels, same.Annotations = maps.Clone(same.Labels), maps.Clone(same.Annotations)
 		delete(same.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
 		delete(same.Annotations, restartedAt)
-		encoded, _ := json.Marshal(same) // API types always encode.
 		namer.templates[set.UID] = template{
 			workload: *cmp.Or(metav1.GetControllerOfNoCopy(set), &metav1.OwnerReference{Kind: "ReplicaSet", Name: set.Name, UID: set.UID}),
-			digest:   digest(string(encoded)),
-			labels:   same.Labels,
-			wanted:   set.Spec.Replicas == nil || *set.Spec.Replicas > 0,
+			digest: sync.OnceValue(func() string {
+				encoded, _ := json.Marshal(same) // API types always encode.
+				return digest(string(encoded))
+			}),
+			labels: same.Labels,
+			wanted: set.Spec.Replicas == nil || *set.Spec.Replicas > 0,
 		}
 	}
 	return namer
@@ -87,7 +91,7 @@ func (n Namer) Wanted(revision v1alpha1.LiveRevision) bool {
 
 // revision takes the labels from the pod, as a ReplicaSet's template can be edited under its pods.
 func (t template) revision(podLabels map[string]string) v1alpha1.LiveRevision {
-	parts := []string{string(t.workload.UID), t.digest}
+	parts := []string{string(t.workload.UID), t.digest()}
 	for _, key := range slices.Sorted(maps.Keys(t.labels)) {
 		parts = append(parts, podLabels[key])
 	}

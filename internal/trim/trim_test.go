@@ -1,0 +1,121 @@
+package trim
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+)
+
+func parse[T any](t *testing.T, text string) *T {
+	t.Helper()
+	object := new(T)
+	if err := yaml.UnmarshalStrict([]byte(text), object); err != nil {
+		t.Fatal(err)
+	}
+	return object
+}
+
+// trimsTo trims twice, as an informer may.
+func trimsTo(t *testing.T, object, want runtime.Object) {
+	t.Helper()
+	for range 2 {
+		if _, err := Object(object); err != nil {
+			t.Fatal(err)
+		}
+		got, _ := json.MarshalIndent(object, "", " ")
+		wanted, _ := json.MarshalIndent(want, "", " ")
+		if diff := cmp.Diff(string(wanted), string(got)); diff != "" {
+			t.Fatal(diff)
+		}
+	}
+}
+
+func TestPlacedPodKeepsItsStampsRequestsAndTroubles(t *testing.T) {
+	trimsTo(t, parse[corev1.Pod](t, `
+metadata:
+  labels: {app: pay}
+  annotations: {usc.io/node-id: a, prometheus.io/scrape: "true", controller.kubernetes.io/pod-deletion-cost: "3", ambient.istio.io/redirection: enabled}
+  managedFields: [{manager: kubelet}]
+spec:
+  nodeName: a
+  tolerations: [{operator: Exists}]
+  initContainers: [{name: proxy, restartPolicy: Always, resources: {requests: {cpu: 100m}}}]
+  containers: [{name: app, env: [{name: A}], resources: {requests: {cpu: 1, nvidia.com/gpu: 2}}}]
+status:
+  phase: Running
+  podIP: 192.0.2.1
+  conditions: [{type: Initialized, status: "True"}, {type: Ready, status: "False", message: why}]
+  initContainerStatuses: [{name: proxy, restartCount: 2}]
+  containerStatuses: [{name: app, state: {running: {}}}, {name: late, state: {waiting: {reason: ErrImagePull}}}]`), parse[corev1.Pod](t, `
+metadata:
+  labels: {app: pay}
+  annotations: {usc.io/node-id: a, controller.kubernetes.io/pod-deletion-cost: "3", ambient.istio.io/redirection: enabled}
+spec:
+  nodeName: a
+  containers: [{resources: {requests: {cpu: 1100m, nvidia.com/gpu: 2}}}]
+status:
+  phase: Running
+  podIP: 192.0.2.1
+  conditions: [{type: Ready, status: "False", message: why}]
+  initContainerStatuses: [{name: proxy, restartCount: 2}]
+  containerStatuses: [{name: late, state: {waiting: {reason: ErrImagePull}}}]`))
+}
+
+func TestWaitingPodKeepsWhatLimitsItsNodes(t *testing.T) {
+	const waiting = `
+spec:
+  schedulerName: usc-scheduler
+  nodeSelector: {env: prod}
+  affinity: {nodeAffinity: {}}
+  tolerations: [{operator: Exists}]
+  schedulingGates: [{name: quota}]
+  containers: [{}]`
+	trimsTo(t, parse[corev1.Pod](t, waiting), parse[corev1.Pod](t, waiting))
+}
+
+func TestNodeKeepsItsLabelsRoomAndReadiness(t *testing.T) {
+	trimsTo(t, parse[corev1.Node](t, `
+metadata: {labels: {env: prod}, annotations: {usc.io/pcie-bandwidth: 64G, node.alpha.kubernetes.io/ttl: "0"}}
+spec: {unschedulable: true, podCIDR: 192.0.2.0/24}
+status:
+  capacity: {cpu: 8}
+  allocatable: {cpu: 7}
+  images: [{names: [app]}]
+  conditions: [{type: DiskPressure, status: "False"}, {type: Ready, status: "True"}]`), parse[corev1.Node](t, `
+metadata: {labels: {env: prod}, annotations: {usc.io/pcie-bandwidth: 64G}}
+spec: {unschedulable: true}
+status: {allocatable: {cpu: 7}, conditions: [{type: Ready, status: "True"}]}`))
+}
+
+func TestRevisionsShareAllButWhatDiffers(t *testing.T) {
+	revision := func(image, level, applied string) *appsv1.Deployment {
+		return parse[appsv1.Deployment](t, fmt.Sprintf(`
+metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: %q}}
+spec:
+  template:
+    metadata: {labels: {app: pay}, annotations: {note: kept}}
+    spec:
+      volumes: [{name: config}]
+      initContainers: [{name: init, image: init}]
+      containers: [{name: app, image: %s, env: [{name: LEVEL, value: %s}]}]`, applied, image, level))
+	}
+	var envs []*corev1.EnvVar
+	for _, c := range [][2]string{{"v1", "info"}, {"v2", "info"}, {"v2", "debug"}, {"v1", strings.Repeat("x", maxPart)}, {"v2", strings.Repeat("x", maxPart)}} {
+		d := revision(c[0], c[1], "{}")
+		trimsTo(t, d, revision(c[0], c[1], ""))
+		envs = append(envs, &d.Spec.Template.Spec.Containers[0].Env[0])
+	}
+	if envs[0] != envs[1] {
+		t.Error("a new image got its own copy of the environment")
+	}
+	if envs[3] == envs[4] {
+		t.Error("a container past the bound was remembered")
+	}
+}
