@@ -11,9 +11,10 @@ MODULES := . cmd/usc-scheduler test
 PROGRAMS := $(patsubst %/main.go,./%,$(wildcard cmd/*/main.go test/cmd/*/main.go))
 GENERATED := api internal/edge/wire config/crd config/rbac charts/usc/generated
 GO_TEST := go test -vet=off # lint runs vet
+E2E = $(GO_TEST) -count=1 -timeout=25m -parallel=$(PARALLEL) -run='$(value RUN)' $(if $(RUN)$(V),-v) -p=1 ./test/e2e/...
 
 .NOTPARALLEL: # Go already uses every core, and checks must not race with generate.
-.PHONY: test-external help build generate check-generated tidy lint unit e2e test sandbox sandbox-down demo bench
+.PHONY: test-external test-race help build generate check-generated tidy lint unit e2e test sandbox sandbox-down demo bench
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -51,7 +52,12 @@ unit: ## Run the tests that need no sandbox
 	$(GO_TEST) $$(go list work | grep -v /test/e2e)
 
 e2e: tools build ## Run the end-to-end tests; RUN=regex narrows them, GATEWAY=all repeats more on Gateway API, KUBERNETES_BIN=DIR swaps the control plane
-	$(GO_TEST) -count=1 -timeout=25m -parallel=$(PARALLEL) -run='$(value RUN)' $(if $(RUN)$(V),-v) -p=1 ./test/e2e/...
+	$(E2E)
+
+test-race: tools build ## Run USC's unit tests, and the end-to-end tests on its programs, under the race detector (needs a C compiler)
+	CGO_ENABLED=1 $(GO_TEST) -race ./...
+	@CGO_ENABLED=1 hack/go-build "USC with the race detector" -race -o bin/ $(filter ./cmd/%,$(PROGRAMS))
+	$(E2E)
 
 # These are the tests with the tag `external`, whose names start with TestExternal.
 test-external: tools jaeger build ## Run the tests that need Jaeger, or prometheus, promtool or chromium on PATH; RUN=regex narrows them, GATEWAY=all repeats more on Gateway API

@@ -25,9 +25,13 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	defer shared.Close()
 	serveNotifications()
-	m.Run()
+	code := m.Run()
+	if code == 0 && checkAftermath() != nil {
+		code = 1
+	}
+	shared.Close()
+	os.Exit(code)
 }
 
 // parallel begins a test that runs beside the others, in a namespace of its own.

@@ -235,9 +235,8 @@ func (s traced) failure(name string) (message string) {
 func TestProfilesAreServedOnlyOnRequestAndOnLoopback(t *testing.T) {
 	s := &released{Env: parallel(t)}
 	for _, name := range []string{sandbox.Controller, sandbox.Scheduler} {
-		_, address, _ := strings.Cut(regexp.MustCompile(`--pprof-bind-address=\S+`).FindString(strings.Join(s.Component(name).Replicas()[0].Args, " ")), "=")
 		for path, want := range map[string]string{"goroutine?debug=1": "goroutine profile", "trace?seconds=0.1": "go 1."} {
-			body := string(s.fetch("http://" + address + "/debug/pprof/" + path))
+			body := string(s.fetch(pprofURL(s.Component(name).Replicas()[0]) + path))
 			s.expect(strings.HasPrefix(body, want), "%s answers %s with %.80q", name, path, body)
 		}
 	}
