@@ -68,7 +68,9 @@ func leaks(replica *process.Process) error {
 	for _, sample := range goroutines.Sample {
 		counts[outermostOwn(sample)] += sample.Value[0]
 	}
-	maps.DeleteFunc(counts, func(function string, count int64) bool { return function == "" || count == 1 && resident.MatchString(function) })
+	maps.DeleteFunc(counts, func(function string, count int64) bool {
+		return function == "" || count == 1 && resident.MatchString(function)
+	})
 	if len(counts) > 0 {
 		return fmt.Errorf("these are running: %v", counts)
 	}
