@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
-	"github.com/usc-scheduler/usc/internal/gometrics"
+	"github.com/usc-scheduler/usc/internal/httpserve"
 	"github.com/usc-scheduler/usc/internal/pcie"
 	"github.com/usc-scheduler/usc/internal/profiling"
 	"github.com/usc-scheduler/usc/internal/version"
@@ -58,7 +58,7 @@ func (p *publisher) run(ctx context.Context) error {
 	if err := errors.Join(p.validate(), profiling.Start(ctx, *p.pprofAddress)); err != nil {
 		return err
 	}
-	if err := gometrics.Start(ctx, p.metrics); err != nil {
+	if err := httpserve.Start(ctx, p.metrics, goMetrics()); err != nil {
 		return fmt.Errorf("--metrics-bind-address: %w", err)
 	}
 	cluster, err := config.GetConfig()

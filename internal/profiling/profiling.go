@@ -4,12 +4,12 @@ package profiling
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/pprof"
-	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/usc-scheduler/usc/internal/httpserve"
 )
 
 // Flag adds --pprof-bind-address.
@@ -19,19 +19,12 @@ func Flag(flags *pflag.FlagSet) *string {
 
 // Start serves in the background until ctx ends. It does nothing if address is empty.
 func Start(ctx context.Context, address string) error {
-	if address == "" {
-		return nil
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if err != nil {
-		return fmt.Errorf("--pprof-bind-address: %w", err)
-	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/debug/pprof/", pprof.Index)
 	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	context.AfterFunc(ctx, func() { _ = server.Close() })
-	go func() { _ = server.Serve(listener) }()
+	if err := httpserve.Start(ctx, address, mux); err != nil {
+		return fmt.Errorf("--pprof-bind-address: %w", err)
+	}
 	return nil
 }
