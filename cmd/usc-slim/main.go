@@ -39,7 +39,7 @@ func main() {
 	pflag.StringVar(&o.credentials, "credentials", "/etc/usc-slim/credentials.pem", "The file that 'kubectl usc edge credentials' made.")
 	pflag.StringVar(&o.cache, "cache", "/var/lib/usc-slim/cache.db", "The SQLite file that keeps the rules.")
 	pflag.StringVar(&o.listen, "listen", "127.0.0.1:8470", "Where to serve the scheduler's extender, the local API and metrics.")
-	pflag.StringVar(&o.kubeAPI, "kube-api", "", "The URL of the site's own API server, from which the extender reads node labels.")
+	pflag.StringVar(&o.kubeAPI, "kube-api", "", "The URL of the site's own API server, from which the extender reads node labels. In a pod, give in-cluster.")
 	pflag.StringVar(&o.kubeCredentials, "kube-credentials", "/var/run/secrets/kubernetes.io/serviceaccount", "The directory with the files token and ca.crt for --kube-api.")
 	pflag.DurationVar(&o.linkTimeout, "link-timeout", 25*time.Second, "How long a silent link takes to count as dead.")
 	o.pprof = profiling.Flag(pflag.CommandLine)

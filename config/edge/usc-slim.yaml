@@ -28,7 +28,7 @@ spec:
           command: [/usc-slim]
           args:
             - --centre=$(CENTRE)
-            - --kube-api=https://$(KUBERNETES_SERVICE_HOST):$(KUBERNETES_SERVICE_PORT)
+            - --kube-api=in-cluster
           env:
             - name: CENTRE
               valueFrom:

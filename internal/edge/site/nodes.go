@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,10 +27,21 @@ type NodeSource struct {
 	client         *http.Client
 }
 
-// NewNodeSource takes the API server's URL, and a directory with the files token and ca.crt.
-func NewNodeSource(url, credentials string) (*NodeSource, error) {
-	if !strings.HasPrefix(url, "https://") {
-		return nil, fmt.Errorf("%q must begin with https://", url)
+// InCluster stands for the URL of the API server in a pod's environment. A manifest can't spell that
+// out, as only an IPv6 address goes in brackets.
+const InCluster = "in-cluster"
+
+// NewNodeSource takes the API server's URL or InCluster, and a directory with the files token and ca.crt.
+func NewNodeSource(server, credentials string) (*NodeSource, error) {
+	if server == InCluster {
+		host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
+		if host == "" || port == "" {
+			return nil, errors.New(InCluster + " works only in a pod, which has KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT")
+		}
+		server = "https://" + net.JoinHostPort(host, port)
+	}
+	if parsed, err := url.Parse(server); err != nil || parsed.Scheme != "https" || parsed.Host == "" {
+		return nil, fmt.Errorf("%q must be https://HOST:PORT, with an IPv6 address in brackets, or %s", server, InCluster)
 	}
 	authority, err := os.ReadFile(filepath.Join(credentials, "ca.crt"))
 	if err != nil {
@@ -40,7 +53,7 @@ func NewNodeSource(url, credentials string) (*NodeSource, error) {
 	}
 	return &NodeSource{
 		// Version 0 is answered from the API server's memory, as the scheduler's own watch is.
-		url: strings.TrimSuffix(url, "/") + "/api/v1/nodes?resourceVersion=0", tokenFile: filepath.Join(credentials, "token"),
+		url: strings.TrimSuffix(server, "/") + "/api/v1/nodes?resourceVersion=0", tokenFile: filepath.Join(credentials, "token"),
 		client: &http.Client{Timeout: 4 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableCompression: true}},
 	}, nil
 }

@@ -192,6 +192,25 @@ func TestNamedNodesAreFilteredRankedAndPreemptedByTheirLabels(t *testing.T) {
 	}
 }
 
+func TestAPodFindsItsAPIServerAtAnAddressOfEitherFamily(t *testing.T) {
+	o := newOffline(t)
+	o.knowNodes(nodes)
+	credentials := filepath.Dir(o.Nodes.tokenFile)
+	t.Setenv("KUBERNETES_SERVICE_PORT", "443")
+	for host, want := range map[string]string{"192.0.2.1": "https://192.0.2.1:443/api/", "2001:db8::1": "https://[2001:db8::1]:443/api/"} {
+		t.Setenv("KUBERNETES_SERVICE_HOST", host)
+		if source, err := NewNodeSource(InCluster, credentials); err != nil || !strings.HasPrefix(source.url, want) {
+			t.Errorf("%s gives %+v, %v", host, source, err)
+		}
+	}
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	for server, want := range map[string]string{InCluster: "only in a pod", "https://2001:db8::1:443": "in brackets", "192.0.2.1:443": "https://HOST:PORT"} {
+		if _, err := NewNodeSource(server, credentials); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v", server, err)
+		}
+	}
+}
+
 func TestTheLocalAPIAnswersOrSaysWhatIsWrong(t *testing.T) {
 	const pay = "/v1/contexts/shop/pay"
 	o := newOffline(t)
