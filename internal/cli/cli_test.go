@@ -44,6 +44,7 @@ func TestMistakesGetTheirCauseAndTheNextStep(t *testing.T) {
 		"abort":                       "the usage is: kubectl usc abort",
 		"abort pod/pay":               "grayrelease/NAME",
 		"drain a b --percent=0":       "from 1 to 100",
+		"drain a b --percent=half":    "from 1 to 100",
 		"route pay --header x":        "not NAME=VALUE",
 		"plan":                        "give -f",
 		"plan -f -":                   "no objects",

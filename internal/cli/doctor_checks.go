@@ -28,7 +28,7 @@ const (
 	schedulerName    = "usc-scheduler"
 	// clockSkew is how far this machine's clock may be ahead of a leader's.
 	clockSkew = 30 * time.Second
-	reinstall = "Install the chart, or upgrade it again: helm upgrade --install usc CHART --namespace NAMESPACE --reuse-values"
+	reinstall = "Install the chart, or upgrade it again: helm upgrade --install usc CHART --namespace NAMESPACE --reset-then-reuse-values"
 )
 
 // The API that each provider writes, in the order in which init prefers them.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,11 +31,13 @@ func (a *app) drainCommand() *cobra.Command {
 		Example: `  kubectl usc drain china east --dry-run        # who would move, and which services lack room
   kubectl usc drain china east --percent=50 --wait`,
 	})
-	command.Flags().Int32Var(&o.percent, "percent", 100, "How much of the unit to drain, from 1 to 100")
+	given := command.Flags().String("percent", "100", "How much of the unit to drain, a `number` from 1 to 100")
 	command.PreRunE = func(*cobra.Command, []string) error {
-		if o.percent < 1 || o.percent > 100 {
-			return usageError(command, fmt.Errorf("--percent must be from 1 to 100, not %d; undrain ends a drain", o.percent))
+		number, err := strconv.Atoi(strings.TrimSuffix(*given, "%"))
+		if err != nil || number < 1 || number > 100 {
+			return usageError(command, fmt.Errorf("--percent must be a whole number from 1 to 100, not %s; undrain ends a drain", *given))
 		}
+		o.percent = int32(number)
 		return nil
 	}
 	return command

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
@@ -131,25 +130,15 @@ func (a *app) explainAll(ctx context.Context) error {
 		if sc.UnitMapName() != "" && mapsErr != nil || sc.Spec.ComputeProfile != "" && profilesErr != nil {
 			reads = append(reads, func() error { return a.references(ctx, f) })
 		}
-		// The releases of contexts at rest say nothing, and are most of the bytes.
-		if summary := sc.Status.Release; summary != nil && (summary.Phase != v1alpha1.PhasePromoted || !meta.IsStatusConditionTrue(sc.Status.Conditions, v1alpha1.ConditionReleased)) {
-			reads = append(reads, func() error {
-				f.Release = &v1alpha1.GrayRelease{}
-				return a.without("GrayReleases", client.IgnoreNotFound(a.client.Get(ctx, client.ObjectKey{Namespace: sc.Namespace, Name: summary.Name}, f.Release)))
-			})
-		}
+		reads = append(reads, a.releaseReads(ctx, f)...)
 	}
 	if err := together(reads...); err != nil {
 		return err
 	}
 
-	where := "namespace " + a.namespace
-	if a.allNamespaces {
-		where = "the cluster"
-	}
-	calm := green("Nothing needs attention in the %s of %s.", explain.Count(len(all), "context"), where)
-	if len(all) == 0 && !a.allNamespaces {
-		calm = plain("There are no contexts in %s. To look everywhere: %s", where, a.pasteable("kubectl usc explain -A"))
+	calm := green("Nothing needs attention among %s %s.", explain.Count(len(all), "context"), a.where())
+	if len(all) == 0 {
+		calm = a.none("contexts", "explain")
 	}
 	return a.showFindings(explain.All(all), calm)
 }

@@ -76,5 +76,5 @@ func (a *app) showHistory(releases []v1alpha1.GrayRelease) error {
 			plain("%d/%d", e.Step, e.StepCount), age(e.Started), dim("%s", e.TraceID), plain("%s", e.Message),
 		})
 	}
-	return show(a, listOf(entries), func() { a.printList(rows, "releases") })
+	return show(a, listOf(entries), func() { a.printList(rows, "releases", "history") })
 }

@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -95,6 +96,18 @@ func (a *app) references(ctx context.Context, f *explain.Facts) error {
 	)
 }
 
+// releaseReads returns the read of f's release, or none at rest: those releases say nothing, and are most of the bytes.
+func (a *app) releaseReads(ctx context.Context, f *explain.Facts) []func() error {
+	sc, summary := f.Context, f.Context.Status.Release
+	if summary == nil || summary.Phase == v1alpha1.PhasePromoted && meta.IsStatusConditionTrue(sc.Status.Conditions, v1alpha1.ConditionReleased) {
+		return nil
+	}
+	return []func() error{func() error {
+		f.Release = &v1alpha1.GrayRelease{}
+		return a.without("GrayReleases", client.IgnoreNotFound(a.client.Get(ctx, client.ObjectKey{Namespace: sc.Namespace, Name: summary.Name}, f.Release)))
+	}}
+}
+
 // releases returns a context's GrayReleases, oldest first. USC labels those that it makes, which
 // spares reading every other context's.
 func (a *app) releases(ctx context.Context, namespace, name string) ([]v1alpha1.GrayRelease, error) {
@@ -166,12 +179,16 @@ func (a *app) addAliases(command *cobra.Command) {
 	command.Flags().StringToStringVar((*map[string]string)(&a.aliases), "label-alias", nil, "The chart's labelAliases, as region=LABEL, for those who may not read them from USC's Deployment")
 }
 
-// readAliases leaves a.aliases nil if they can't be known.
+// readAliases leaves a.aliases nil if they can't be known. They come from the controller's Deployment,
+// so it also warns if nothing keeps the statuses current.
 func (a *app) readAliases(ctx context.Context) error {
 	if a.aliases != nil {
 		return a.aliases.Validate()
 	}
 	d, err := a.controller(ctx)
+	if err == nil && (d == nil || d.Status.ReadyReplicas == 0) {
+		a.warn("%s has no ready replica, so this answer may be out of date, and no pod of a context can be created. See: %s", controllerName, a.pasteable("kubectl usc doctor"))
+	}
 	if d != nil {
 		a.aliases = constraint.Aliases{}
 		for _, alias := range arguments(d, "label-alias") {

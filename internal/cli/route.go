@@ -27,12 +27,15 @@ func (a *app) routeCommand() *cobra.Command {
 	}
 	a.addOutput(command)
 	command.Flags().StringVar(&key, "key", "", "The user's key, sent wherever the UnitMap and the release read one; omitted, the call has none")
-	command.Flags().StringArrayVarP(&headers, "header", "H", nil, "Another header of the call, as NAME=VALUE")
+	command.Flags().StringArrayVarP(&headers, "header", "H", nil, "Another header of the call, as NAME=VALUE or 'NAME: VALUE'")
 	command.Flags().StringArrayVar(&cookies, "cookie", nil, "Another cookie of the call, as NAME=VALUE")
 	return a.verb(command, 1, 2, func(ctx context.Context, args []string) error {
 		others := map[v1alpha1.Source]string{}
 		for i, pair := range append(headers, cookies...) {
 			name, value, found := strings.Cut(pair, "=")
+			if header, rest, asInCurl := strings.Cut(pair, ":"); asInCurl && i < len(headers) && len(header) < len(name) {
+				name, value, found = header, strings.TrimSpace(rest), true
+			}
 			switch {
 			case !found || name == "":
 				return usageError(command, fmt.Errorf("%q is not NAME=VALUE", pair))

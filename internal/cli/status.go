@@ -98,7 +98,18 @@ func age(since time.Time) span { return plain("%s", duration.HumanDuration(time.
 
 func (a *app) statusList(ctx context.Context) error {
 	var list v1alpha1.SchedulingContextList
-	if err := a.client.List(ctx, &list, a.scope()); err != nil {
+	if err := together(func() error { return a.client.List(ctx, &list, a.scope()) }, func() error { return a.readAliases(ctx) }); err != nil {
+		return err
+	}
+	facts := make([]explain.Facts, len(list.Items))
+	var reads []func() error
+	for i := range facts {
+		facts[i] = explain.Facts{Context: &list.Items[i], Aliases: a.aliases}
+		if a.format == "" {
+			reads = append(reads, a.releaseReads(ctx, &facts[i])...)
+		}
+	}
+	if err := together(reads...); err != nil {
 		return err
 	}
 	type line struct {
@@ -111,7 +122,7 @@ func (a *app) statusList(ctx context.Context) error {
 	var lines []line
 	rows := []row{heading("NAMESPACE", "NAME", "STATE", "PODS", "RELEASE", "ATTENTION")}
 	for i := range list.Items {
-		sc := &list.Items[i]
+		sc, findings := &list.Items[i], explain.Context(facts[i])
 		// The constraints aren't shown here, and compiling them would take most of the time.
 		sc.Spec.Constraints = nil
 		picture, release, attention := view.OfContext(view.Objects{Context: sc}), "-", span{}
@@ -119,22 +130,33 @@ func (a *app) statusList(ctx context.Context) error {
 		if r := sc.Status.Release; r != nil {
 			release = string(r.Phase)
 		}
-		if findings := explain.Context(explain.Facts{Context: sc}); len(findings) > 0 && findings[0].NeedsAttention() {
+		if len(findings) > 0 && findings[0].NeedsAttention() {
 			attention = span{findings[0].Summary, severityMarks[findings[0].Severity].style}
 		}
 		rows = append(rows, row{plain("%s", sc.Namespace), plain("%s", sc.Name), state(picture.Ready), plain("%d", picture.Placement.Pods), plain("%s", release), attention})
 	}
-	return show(a, listOf(lines), func() { a.printList(rows, "contexts") })
+	return show(a, listOf(lines), func() { a.printList(rows, "contexts", "status") })
 }
 
-// printList prints rows under a heading. Their first column is the namespace, which only -A shows.
-func (a *app) printList(rows []row, of string) {
+func (a *app) where() string {
+	if a.allNamespaces {
+		return "in the cluster"
+	}
+	return "in namespace " + a.namespace
+}
+
+// none says that a verb's list is empty, which is often for want of -n.
+func (a *app) none(of, verb string) span {
+	if a.allNamespaces {
+		return plain("There are no %s %s.", of, a.where())
+	}
+	return plain("There are no %s %s. To look everywhere: %s", of, a.where(), a.pasteable("kubectl usc "+verb+" -A"))
+}
+
+// printList prints a verb's rows under a heading. Their first column is the namespace, which only -A shows.
+func (a *app) printList(rows []row, of, verb string) {
 	if len(rows) == 1 {
-		where := ""
-		if !a.allNamespaces {
-			where = " in namespace " + a.namespace
-		}
-		a.out.line(plain("There are no %s%s.", of, where))
+		a.out.line(a.none(of, verb))
 		return
 	}
 	for i := range rows {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/capacity"
 	"github.com/usc-scheduler/usc/internal/explain"
 	"github.com/usc-scheduler/usc/internal/view"
 )
@@ -90,8 +91,9 @@ func (a *app) printPlacement(p view.Placement) {
 	nodes := slices.Clone(p.Nodes)
 	slices.SortStableFunc(nodes, func(a, b view.Node) int { return troubled(b.Pods) - troubled(a.Pods) })
 	rows = nil
+	scored := slices.ContainsFunc(nodes, func(node view.Node) bool { return slices.ContainsFunc(node.Pods, hasOwnScore) })
 	for _, node := range nodes[:min(len(nodes), maxTreeRows)] {
-		rows = append(rows, row{plain("%s", node.Name), dim("%s", node.Unit), podSummary(node.Pods)})
+		rows = append(rows, row{plain("%s", node.Name), dim("%s", node.Unit), podSummary(node.Pods, scored)})
 	}
 	if len(p.Waiting) > 0 {
 		rows = append(rows, row{yellow("no node"), {}, yellow("%s, such as %s", explain.Count(len(p.Waiting), "pod"), p.Waiting[0].Name)})
@@ -101,6 +103,8 @@ func (a *app) printPlacement(p view.Placement) {
 		a.out.line(dim("… and %s more", explain.Count(more, "node")))
 	}
 }
+
+func hasOwnScore(pod view.Pod) bool { return pod.Score != 0 && pod.Score != capacity.DefaultScore }
 
 func troubled(pods []view.Pod) (count int) {
 	for _, pod := range pods {
@@ -112,7 +116,7 @@ func troubled(pods []view.Pod) (count int) {
 }
 
 // podSummary counts pods that are alike, as in "3 × v1, 1 × v2 candidate unready".
-func podSummary(pods []view.Pod) span {
+func podSummary(pods []view.Pod, scored bool) span {
 	counts := map[string]int{}
 	for _, pod := range pods {
 		kind := cmp.Or(pod.Version, "pod")
@@ -124,6 +128,9 @@ func podSummary(pods []view.Pod) span {
 		}
 		if pod.Mismatch != "" {
 			kind += " mismatched"
+		}
+		if scored && pod.Score != 0 {
+			kind += fmt.Sprintf(" (score %d)", pod.Score)
 		}
 		counts[kind]++
 	}

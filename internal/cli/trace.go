@@ -91,7 +91,7 @@ func (a *app) printTraces(recent []tracing.Summary) {
 		}
 		rows = append(rows, row{plain("%s", t.Namespace), plain("%s", t.ID), plain("%s", t.Context), age(t.Start), plain("%s", took(t.End.Sub(t.Start))), plain("%d", t.Spans), refusals, plain("%s", t.Name)})
 	}
-	a.printList(rows, "recent traces")
+	a.printList(rows, "recent traces", "trace")
 }
 
 var layerStyles = map[tracing.Layer]string{tracing.LayerPlacement: "34", tracing.LayerTraffic: "32", tracing.LayerUnits: "35", tracing.LayerRelease: "33"}

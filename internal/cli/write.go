@@ -37,6 +37,7 @@ func (d *dryRun) Set(value string) error {
 
 func (d *dryRun) add(command *cobra.Command) {
 	command.Flags().VarPF(d, "dry-run", "", "Have the server check the change, and store nothing").NoOptDefVal = "server"
+	_ = command.RegisterFlagCompletionFunc("dry-run", cobra.FixedCompletions([]string{"server", "none"}, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 }
 
 // patch applies operations whose tests say what they were worked out from.

@@ -105,11 +105,17 @@ func placement(objects Objects, candidates map[string]string) Placement {
 		Condition: condition(sc.Status.Conditions, v1alpha1.ConditionConstraintsMet), Profile: sc.Spec.ComputeProfile,
 		Counts: counts(sc), Constraints: constraints(sc, rules),
 	}
+	if len(objects.Pods) > 0 {
+		picture.Pods = 0 // The status may be behind the pods that are drawn.
+	}
 	pods := make([]Pod, 0, len(objects.Pods))
 	for i := range objects.Pods {
 		if pod := &objects.Pods[i]; !podstate.Finished(pod) {
 			drawn := drawPod(pod, objects.Nodes[pod.Spec.NodeName], rules)
 			drawn.Candidate = candidates[pod.Name] != ""
+			if drawn.State != PodLeaving {
+				picture.Pods++
+			}
 			if drawn.State == PodReady {
 				picture.Ready++
 			}

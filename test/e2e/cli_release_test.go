@@ -25,6 +25,7 @@ func TestCLISteersReleasesAndWaitsForTheOneJustApplied(t *testing.T) {
 	wait := p.start("", untilLive)
 	s.waitParked(first, 1)
 	p.run("status pay").gives(0, "v1 → v2", "▶  step 1", "v2 candidate", "waits for approval of step 1")
+	p.comesToSay("status", "waits for approval of step 1")
 	p.run("resume pay").gives(1, "nobody has paused it")
 	p.run("approve pay --step=2").gives(1, "it is at step 1, not 2")
 	p.run("abort pay --dry-run=server").gives(0, "server dry run")
@@ -37,6 +38,7 @@ func TestCLISteersReleasesAndWaitsForTheOneJustApplied(t *testing.T) {
 	wait().gives(2, "RolledBack")
 	s.Eventually("only v1 answers", func() error { return s.onlyAnswers("v1") })
 	p.run("promote pay").gives(1, "it has ended as RolledBack")
+	p.comesToSay("status", "The release of v2 was rolled back")
 
 	// Until the controller acts, all that is stored is the last release's rollback.
 	second := s.started(func() {
@@ -69,6 +71,7 @@ func TestCLIWaitFailsOnARefusalAndNotOnceTheContextAllowsIt(t *testing.T) {
 	p.run(untilLive).gives(2, `biz-version is "v2"`)
 	found := p.comesToSay("explain", "The release of v2 is refused", `"v2" of Deployment/pay`)
 	s.expect(strings.Count(found.stdout, "✗ error") == 1, "one cause has several findings:\n%s", found.stdout)
+	p.run("status").gives(0, "The release of v2 is refused")
 	found.paste("kubectl patch")
 	p.run("status pay --wait --timeout=1s").gives(3)
 	p.comesToSay("explain", "waits for approval")

@@ -48,9 +48,10 @@ func TestCLIRouteAgreesWithCallsThroughAReleaseAndADrain(t *testing.T) {
 	places := p.routesAgree(client, users...)
 	s.expect(len(places) == 4, "the users went only to %v", places)
 	p.run("route pay --key nobody").gives(0, "east", "north", "no Decimal key in the header x-user-id")
+	p.run("route pay -H x-user-id:188").gives(0, "bucket 88")
 
 	p.run("drain $NS west").gives(1, "its units are east, north")
-	p.run("drain $NS east --percent=50 --dry-run").gives(0, "east → north: 30% of users (buckets 30-59)", "$NS/pay has a capacity of 100 in north")
+	p.run("drain $NS east --percent=50% --dry-run").gives(0, "east → north: 30% of users (buckets 30-59)", "$NS/pay has a capacity of 100 in north")
 	waitUnitMap(s.Env, "InForce")
 	p.run("drain unitmap/$NS east --wait --timeout=2m").gives(0, "buckets 00-59", "east is 100% drained")
 	places = p.routesAgree(client, users[0], users[2])

@@ -33,6 +33,7 @@ func TestWithoutAControllerOnlyWhatOptedInIsHeldUp(t *testing.T) {
 	e.WaitRolledOut("other")
 
 	plugin{e}.run("status pay").gives(0, "Service pay, through Istio")
+	plugin{e}.comesToSay("explain -A", "usc-controller has no ready replica")
 	plugin{e}.run("route pay").gives(0, "100%")
 	plugin{e}.run("doctor").gives(2, "✗  Webhooks", "port 9443")
 
