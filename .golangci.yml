@@ -60,7 +60,7 @@ linters:
           allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/]
         pure:
           files:
-            - "${config-path}/internal/{serverless,resolve,mismatch,view,explain,keyspace,timer,podstate,constraint,capacity,units,numa,packing,plan,pacer,rollout,verdict,nodeindex,podspec,revision,scalein,edge/rules,tracestore,spans,trim}/**"
+            - "${config-path}/internal/{serverless,resolve,mismatch,view,explain,preview,keyspace,timer,podstate,constraint,capacity,units,numa,packing,plan,pacer,rollout,verdict,nodeindex,podspec,revision,scalein,edge/rules,tracestore,spans,trim}/**"
           deny:
             - {pkg: k8s.io/client-go, desc: pure packages have no client}
             - {pkg: sigs.k8s.io/controller-runtime, desc: pure packages have no client}
@@ -99,7 +99,7 @@ linters:
     rules:
       - linters: [forbidigo]
         text: wall clock
-        path-except: ^internal/(serverless|resolve|mismatch|view|explain|keyspace|timer|podstate|constraint|capacity|units|numa|packing|plan|pacer|rollout|verdict|nodeindex|podspec|revision|scalein|edge/rules|tracestore|spans|trim)/
+        path-except: ^internal/(serverless|resolve|mismatch|view|explain|preview|keyspace|timer|podstate|constraint|capacity|units|numa|packing|plan|pacer|rollout|verdict|nodeindex|podspec|revision|scalein|edge/rules|tracestore|spans|trim)/
       # Type parameters and the arguments of printf-like functions have no other constraint.
       - linters: [forbidigo]
         text: concrete type

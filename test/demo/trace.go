@@ -15,16 +15,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
 const routes = Service + "-usc"
 
-// traceID is the trace-id in an object's W3C traceparent, or "".
-func traceID(object metav1.Object) string {
-	_, rest, _ := strings.Cut(object.GetAnnotations()[v1alpha1.AnnotationTraceparent], "-")
-	id, _, _ := strings.Cut(rest, "-")
-	return id
-}
+func traceID(object metav1.Object) string { return tracing.Of(object).ID() }
 
 // ledger remembers what was stamped with each trace-id, since later decisions overwrite routes and remove pods.
 type ledger struct {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -56,11 +55,11 @@ func pprofURL(replica *process.Process) string {
 }
 
 func leaks(replica *process.Process) error {
-	dump, err := tryFetch(pprofURL(replica) + "goroutine")
+	dump, err := harness.Fetch(context.Background(), pprofURL(replica)+"goroutine", "")
 	if err != nil {
 		return err
 	}
-	goroutines, err := profile.Parse(bytes.NewReader(dump))
+	goroutines, err := profile.Parse(strings.NewReader(dump))
 	if err != nil {
 		return err
 	}

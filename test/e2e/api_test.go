@@ -9,9 +9,7 @@ import (
 	"github.com/usc-scheduler/usc/test/sandbox"
 )
 
-func contextWith(spec string) string {
-	return "{apiVersion: usc.io/v1alpha1, kind: SchedulingContext, metadata: {name: pay}, spec: {" + spec + "}}"
-}
+func contextWith(spec string) string { return releaseContext("pay", spec) }
 
 // In want, … stands for the value that failed a CRD's rule, which each version of Kubernetes shows differently.
 func wantRefusal(t *testing.T, err error, want string) {

@@ -33,11 +33,7 @@ func setProvider(e *harness.Env, provider v1alpha1.Provider) {
 
 func wantIn(e *harness.Env, text string, parts ...string) {
 	e.T.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			e.T.Fatalf("want %q in %q", part, text)
-		}
-	}
+	e.Must(lacksAny(text, parts...))
 }
 
 func TestChangingProviderInTheMiddleOfAReleaseFailsNoCallAndForgetsNothing(t *testing.T) {

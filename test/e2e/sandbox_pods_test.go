@@ -24,15 +24,8 @@ import (
 // getThroughProxy fetches a URL as USC's own programs would.
 func getThroughProxy(e *harness.Env, target string) (int, string) {
 	e.T.Helper()
-	request, err := http.NewRequestWithContext(e.T.Context(), http.MethodGet, target, nil)
-	e.Must(err)
 	transport := &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: e.Proxy}), DisableKeepAlives: true}
-	response, err := transport.RoundTrip(request)
-	e.Must(err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	e.Must(err)
-	return response.StatusCode, string(body)
+	return httpGet(e, &http.Client{Transport: transport}, target, nil)
 }
 
 func TestSandboxRunsUsersManifestsAndLoadCountsTheirCalls(t *testing.T) {

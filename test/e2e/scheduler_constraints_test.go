@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,13 +21,7 @@ func TestUnplaceablePodTellsPeopleAndAutoscalersWhy(t *testing.T) {
 	parts := []string{"2 node(s) failed the constraint (env Equal prod)", "1 Insufficient cpu", "trace-id " + tracing.Of(pod).ID() + ")"}
 	s.waitRefused("big", parts...)
 	s.Eventually("an Event says so too", func() error {
-		events := s.Kubectl("get", "events", "--field-selector=reason=FailedScheduling")
-		for _, part := range parts {
-			if !strings.Contains(events, part) {
-				return fmt.Errorf("%q is not in %s", part, events)
-			}
-		}
-		return nil
+		return lacksAny(s.Kubectl("get", "events", "--field-selector=reason=FailedScheduling"), parts...)
 	})
 	// An autoscaler knows only the stock plugins.
 	for node, want := range map[*corev1.Node]bool{small: true, wrong: false} {

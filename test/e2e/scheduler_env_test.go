@@ -51,10 +51,8 @@ func (s scheduling) waitRefused(name string, parts ...string) (message string) {
 				message = c.Message
 			}
 		}
-		for _, part := range parts {
-			if !strings.Contains(message, part) {
-				return fmt.Errorf("%q lacks %q; its node is %q", message, part, pod.Spec.NodeName)
-			}
+		if err := lacksAny(message, parts...); err != nil {
+			return fmt.Errorf("%w; its node is %q", err, pod.Spec.NodeName)
 		}
 		return nil
 	})

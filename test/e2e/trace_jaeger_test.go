@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -65,12 +66,12 @@ type jaegerTrace struct {
 }
 
 func (j jaeger) get(path string) ([]jaegerTrace, error) {
-	body, err := tryFetch(string(j) + path)
+	body, err := harness.Fetch(context.Background(), string(j)+path, "")
 	if err != nil {
 		return nil, err
 	}
 	var answer struct{ Data []jaegerTrace }
-	return answer.Data, json.Unmarshal(body, &answer)
+	return answer.Data, json.Unmarshal([]byte(body), &answer)
 }
 
 func (j jaeger) spans(id string) (spans []tracing.Span, err error) {

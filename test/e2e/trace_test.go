@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -236,7 +234,8 @@ func TestProfilesAreServedOnlyOnRequestAndOnLoopback(t *testing.T) {
 	s := &released{Env: parallel(t)}
 	for _, name := range []string{sandbox.Controller, sandbox.Scheduler} {
 		for path, want := range map[string]string{"goroutine?debug=1": "goroutine profile", "trace?seconds=0.1": "go 1."} {
-			body := string(s.fetch(pprofURL(s.Component(name).Replicas()[0]) + path))
+			body, err := harness.Fetch(t.Context(), pprofURL(s.Component(name).Replicas()[0])+path, "")
+			s.Must(err)
 			s.expect(strings.HasPrefix(body, want), "%s answers %s with %.80q", name, path, body)
 		}
 	}
@@ -245,23 +244,4 @@ func TestProfilesAreServedOnlyOnRequestAndOnLoopback(t *testing.T) {
 		s.Must(err)
 		s.Must(harness.Equal([2]int{strings.Count(chart, "--pprof-bind-address=127.0.0.1:"), strings.Count(chart, "enableProfiling: false")}, [2]int{want, 1}))
 	}
-}
-
-func (s *released) fetch(url string) []byte {
-	s.T.Helper()
-	body, err := tryFetch(url)
-	s.Must(err)
-	return body
-}
-
-func tryFetch(url string) ([]byte, error) {
-	response, err := http.Get(url)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s: %s", url, response.Status)
-	}
-	return io.ReadAll(response.Body)
 }

@@ -48,12 +48,8 @@ func (e *Env) Prometheus(more ...string) string {
 	e.Must(err)
 	e.T.Cleanup(func() { running.Stop(0) })
 	e.Eventually("Prometheus is ready", func() error {
-		response, err := http.Get("http://" + addr + "/-/ready")
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		return Equal(response.StatusCode, http.StatusOK)
+		_, err := Fetch(e.T.Context(), "http://"+addr+"/-/ready", "")
+		return err
 	})
 	return "http://" + addr
 }
