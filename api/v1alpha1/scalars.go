@@ -42,6 +42,11 @@ func (p Percent) Permille() (int32, error) {
 	return int32(permille), nil
 }
 
+// FormatPermille writes tenths of a percent as a percentage, such as 5% or 0.5%.
+func FormatPermille[N int32 | float64](permille N) string {
+	return strconv.FormatFloat(math.Round(float64(permille))/10, 'f', -1, 64) + "%"
+}
+
 // Rate is a share of calls, such as 1% or 0.25%. The sign is required, as 0.2 could mean 20% or 0.2%.
 // +kubebuilder:validation:MaxLength=12
 // +kubebuilder:validation:XValidation:rule="self.matches('^(100([.]0+)?|[0-9]{1,2}([.][0-9]+)?|[.][0-9]+) ?%$')",message="must be a percentage from 0% to 100% with its sign, such as 1% or 0.25%"

@@ -104,7 +104,7 @@ func (h deploymentHolder) announce(ctx context.Context, old *appsv1.Deployment, 
 	}
 	arriving := &v1alpha1.ArrivingTemplate{Generation: old.Generation + 1, Time: metav1.NowMicro()}
 	return h.status.Write(ctx, sc, status.Report{
-		Conditions: []metav1.Condition{status.Arriving(sc)},
+		Conditions: []metav1.Condition{rollout.Starting(old.Name)},
 		Fields:     func(s *v1alpha1.SchedulingContextStatus) { s.Arriving = arriving },
 		Trace:      rollout.TraceOfTemplate(old, arriving.Generation),
 	})

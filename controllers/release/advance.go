@@ -72,7 +72,7 @@ func (r *Reconciler) watch(ctx context.Context, facts *rollout.Facts, release *v
 	}
 	candidate, stable := facts.Sides(release)
 	evidence, curve := r.Guard.Watch(guard.Target{
-		Release: release, Step: step, Alone: rollout.Alone(release), UsualRetries: r.usualRetries(ctx, facts.Context),
+		Release: release, Step: step, Share: rollout.Share(release), UsualRetries: r.usualRetries(ctx, facts.Context),
 		Service: facts.Context.ServiceName(), Candidate: candidate, Stable: stable,
 	})
 	return rollout.Findings{Guard: evidence, Curve: curve}

@@ -139,7 +139,7 @@ func (a *app) printMoves(moves preview.Moves) {
 	for _, move := range moves.Moves {
 		var who []string
 		if len(move.Buckets) > 0 {
-			who = append(who, fmt.Sprintf("%s of users (buckets %s)", percent(move.Permille), some(move.Buckets)))
+			who = append(who, fmt.Sprintf("%s of users (buckets %s)", v1alpha1.FormatPermille(move.Permille), some(move.Buckets)))
 		}
 		if len(move.Keys) > 0 {
 			who = append(who, "the keys "+some(move.Keys))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/explain"
 	"github.com/usc-scheduler/usc/internal/preview"
 )
@@ -162,7 +163,7 @@ func trafficRows(e preview.Effect) (rows []row) {
 		if s.Release != "" {
 			side = "candidate"
 		}
-		rows = append(rows, row{dim("Share"), plain("%s: %s → %s", strings.TrimSpace(s.Unit+" "+side), percent(s.Before), percent(s.After))})
+		rows = append(rows, row{dim("Share"), plain("%s: %s → %s", strings.TrimSpace(s.Unit+" "+side), v1alpha1.FormatPermille(s.Before), v1alpha1.FormatPermille(s.After))})
 	}
 	for _, w := range e.Workloads {
 		text := plain("deployment/%s: %s", w.Deployment, w.Message)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"unicode"
@@ -183,10 +182,6 @@ type items[T any] struct {
 }
 
 func listOf[T any](all []T) items[T] { return items[T]{append([]T{}, all...)} }
-
-func percent[N int32 | float64](permille N) string {
-	return strings.TrimSuffix(strconv.FormatFloat(float64(permille)/10, 'f', 1, 64), ".0") + "%"
-}
 
 // some joins the first few names.
 func some(names []string) string {

@@ -109,10 +109,10 @@ func (a *app) printAnswer(answer preview.Answer) {
 		if d.Release != "" {
 			side = cyan("candidate")
 		}
-		rows = append(rows, row{plain("%s", percent(d.Permille)), bold("%s", unit), bold("%s", d.Version), side, plain("%s", explain.Count(d.Pods, "pod"))})
+		rows = append(rows, row{plain("%s", v1alpha1.FormatPermille(d.Permille)), bold("%s", unit), bold("%s", d.Version), side, plain("%s", explain.Count(d.Pods, "pod"))})
 	}
 	if answer.Failing > 0 {
-		rows = append(rows, row{red("%s", percent(answer.Failing)), red("fail, as there is no ready pod for them")})
+		rows = append(rows, row{red("%s", v1alpha1.FormatPermille(answer.Failing)), red("fail, as there is no ready pod for them")})
 	}
 	a.out.table(rows)
 	a.out.line()

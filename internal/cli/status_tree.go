@@ -161,7 +161,7 @@ func (a *app) printFlows(flows []view.Flow) {
 		if flow.Uncounted {
 			pods = ""
 		}
-		rows = append(rows, row{style("%s", bar(flow.Permille)), plain("%5s", percent(flow.Permille)), plain("%s", flow.Unit), plain("%s", version), dim("%s", pods)})
+		rows = append(rows, row{style("%s", bar(flow.Permille)), plain("%5s", v1alpha1.FormatPermille(flow.Permille)), plain("%s", flow.Unit), plain("%s", version), dim("%s", pods)})
 	}
 	a.out.table(rows)
 }
@@ -231,7 +231,7 @@ func (a *app) printSteps(r *view.Release) {
 		} else if passed != nil {
 			note = dim("%s", calls(&passed.Evidence))
 		}
-		rows = append(rows, row{stepMarks[step.State], plain("step %d", i+1), plain("%5s", percent(step.Permille)), plain("%s", strings.Join(terms, ", ")), note})
+		rows = append(rows, row{stepMarks[step.State], plain("step %d", i+1), plain("%5s", v1alpha1.FormatPermille(step.Permille)), plain("%s", strings.Join(terms, ", ")), note})
 	}
 	a.out.table(rows)
 	a.out.line(plain("%s", r.Message))

@@ -41,8 +41,8 @@ type Target struct {
 	// Step is the step whose traffic the candidate has, or 0 before the first. Evidence for a Pass
 	// starts afresh with each step; evidence for a Fail carries over.
 	Step int32
-	// Alone says that the step gives the candidate all the traffic.
-	Alone bool
+	// Share is the part of the traffic, from 0 to 1, that the steps give the candidate now.
+	Share float64
 	// UsualRetries says that the mesh is known to retry only what Istio does by default.
 	UsualRetries bool
 	// Service is the Service's name, for checks.

@@ -74,9 +74,10 @@ func (w *watch) update(target Target) (v1alpha1.Evidence, []v1alpha1.CurvePoint)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if target.Step != w.target.Step {
-		w.judge.BeginStep(target.Alone)
+		w.judge.BeginStep()
 		w.publishedAt = time.Time{}
 	}
+	w.judge.SetShare(target.Share)
 	if w.target.Release == nil || target.Release.Status.Serial != w.target.Release.Status.Serial || target.Step != w.target.Step {
 		w.activate()
 	}

@@ -87,9 +87,16 @@ func GuardedStep(release *v1alpha1.GrayRelease) (step int32, guarded bool) {
 	return release.Status.Step - 1, stepping(release.Status.Stage)
 }
 
-// Alone reports whether a release is observing a step that gives stable no traffic.
-func Alone(release *v1alpha1.GrayRelease) bool {
-	return release.Status.Stage == v1alpha1.StageObserving && permille(CurrentStep(&release.Spec.ReleasePlan, &release.Status).Weight) == whole
+// Share returns the part of the traffic, from 0 to 1, that a guarded release has or is moving to.
+func Share(release *v1alpha1.GrayRelease) float64 {
+	step, _ := GuardedStep(release)
+	if release.Status.Stage == v1alpha1.StageShifting {
+		step++
+	}
+	if step < 1 {
+		return 0
+	}
+	return float64(permille(stepAt(&release.Spec.ReleasePlan, step).Weight)) / whole
 }
 
 func stepping(stage v1alpha1.Stage) bool {
@@ -113,6 +120,8 @@ func (r *run) interrupted() bool {
 		return false
 	case r.promotionAsked() && countReady(r.pods) > 0:
 		r.promote()
+	case r.Guard.Reason == v1alpha1.ReasonComparing:
+		r.compare()
 	case r.release.Spec.Action == v1alpha1.ActionPause && r.Status.Stage != v1alpha1.StageObserving:
 		r.size()
 		r.sayPaused()
@@ -206,7 +215,7 @@ func (r *run) summarize() {
 
 	s.Weight = ""
 	if answer := r.answer(); answer != nil && s.Split.Mode != v1alpha1.SplitWithdrawn {
-		s.Weight = percent(answer.Permille)
+		s.Weight = v1alpha1.FormatPermille(answer.Permille)
 	}
 }
 

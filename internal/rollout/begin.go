@@ -113,7 +113,7 @@ func (r *run) shortcut() (reason, message string) {
 		return reasonPromoted, "A person promoted this version"
 	case skipsSteps(r.owner):
 		return "StepsSkipped", fmt.Sprintf("The annotation %s names this version", v1alpha1.AnnotationSkipSteps)
-	case previous != nil && sameVersion(template, templateOf(previous.Spec.Stable)):
+	case previous != nil && SameVersion(template, templateOf(previous.Spec.Stable)):
 		// What was undone gets no credit for having been live.
 		if previous.Status.Reason != reasonUndone {
 			return reasonUndone, fmt.Sprintf("This version was live until GrayRelease %q", previous.Name)
@@ -130,7 +130,7 @@ func (r *run) shortcut() (reason, message string) {
 func (r *run) lastPromoted() *v1alpha1.GrayRelease {
 	for _, earlier := range r.history(r.owner.Name) {
 		if promoted(earlier) {
-			if sameVersion(templateOf(&earlier.Spec.Candidate), templateOf(r.release.Spec.Stable)) {
+			if SameVersion(templateOf(&earlier.Spec.Candidate), templateOf(r.release.Spec.Stable)) {
 				return earlier
 			}
 			break

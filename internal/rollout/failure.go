@@ -53,7 +53,7 @@ func failureOf(release *v1alpha1.GrayRelease, waits *timer.Waits) *failure {
 
 // leftPaused is for a Deployment that the context no longer releases. It returns nil unless its template is stranded.
 func (f *Facts) leftPaused(d *appsv1.Deployment, h *hold) *failure {
-	if h == nil || h.Waived || d.DeletionTimestamp != nil || sameVersion(&d.Spec.Template, &h.Stable) {
+	if h == nil || h.Waived || d.DeletionTimestamp != nil || SameVersion(&d.Spec.Template, &h.Stable) {
 		return nil
 	}
 	if release := f.release(h.releaseName(d)); release != nil && release.Status.Stage == v1alpha1.StageHandingOver {

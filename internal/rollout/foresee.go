@@ -4,17 +4,13 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 )
 
-// SameVersion reports whether two templates differ by a restart at most.
-func SameVersion(a, b *corev1.PodTemplateSpec) bool { return sameVersion(a, b) }
-
 // HasCandidate reports whether a Deployment's template is the one that a release tried.
 func HasCandidate(d *appsv1.Deployment, release *v1alpha1.GrayRelease) bool {
-	return sameVersion(&d.Spec.Template, templateOf(&release.Spec.Candidate))
+	return SameVersion(&d.Spec.Template, templateOf(&release.Spec.Candidate))
 }
 
 // Ended reports whether a release has its outcome.

@@ -77,7 +77,7 @@ func (r *run) overruled() bool {
 	if r.current() || r.handedOver(r.owner, holdOf(r.owner)) != nil {
 		return false
 	}
-	return skipsSteps(r.owner) || sameVersion(&r.owner.Spec.Template, templateOf(r.release.Spec.Stable)) || r.reached(r.Status.Since.Add(r.deadline()))
+	return skipsSteps(r.owner) || SameVersion(&r.owner.Spec.Template, templateOf(r.release.Spec.Stable)) || r.reached(r.Status.Since.Add(r.deadline()))
 }
 
 func (r *run) sayRolling() {

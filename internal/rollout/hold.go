@@ -60,7 +60,7 @@ func (h *hold) lift(d *appsv1.Deployment) {
 
 // needsNoRelease reports whether the template is the stable one again, or has left the context.
 func (h *hold) needsNoRelease(d *appsv1.Deployment) bool {
-	return sameVersion(&d.Spec.Template, &h.Stable) || d.Spec.Template.Labels[v1alpha1.LabelContext] != h.Stable.Labels[v1alpha1.LabelContext]
+	return SameVersion(&d.Spec.Template, &h.Stable) || d.Spec.Template.Labels[v1alpha1.LabelContext] != h.Stable.Labels[v1alpha1.LabelContext]
 }
 
 func (h *hold) hash(d *appsv1.Deployment) string {
@@ -93,7 +93,7 @@ func ContextOf(d *appsv1.Deployment) string {
 // NeedsHold reports whether an update gives a Deployment at rest a new version in the same context.
 func NeedsHold(old, updated *appsv1.Deployment) bool {
 	return !Held(old) && updated.Spec.Template.Labels[v1alpha1.LabelContext] == ContextOf(old) &&
-		!sameVersion(&old.Spec.Template, &updated.Spec.Template)
+		!SameVersion(&old.Spec.Template, &updated.Spec.Template)
 }
 
 // Admit sets the hold on an update of a Deployment, whatever the update itself says about it.

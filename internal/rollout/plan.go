@@ -3,7 +3,6 @@ package rollout
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -105,8 +104,4 @@ func UnknownUnit(plan *v1alpha1.ReleasePlan, known []string, path *field.Path) *
 func permille(percent v1alpha1.Percent) int32 {
 	value, _ := percent.Permille()
 	return value
-}
-
-func percent(permille int32) string {
-	return strconv.FormatFloat(float64(permille)/10, 'f', -1, 64) + "%"
 }

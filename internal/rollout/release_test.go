@@ -461,6 +461,21 @@ func TestCandidateHasTheTeamsLabelsButEscapesItsSelector(t *testing.T) {
 	}
 }
 
+func TestStableGetsHalfWhileTheGuardComparesBetweenSteps(t *testing.T) {
+	w := newWorld(t, 10, v1alpha1.Step{Weight: "90"}, v1alpha1.Step{Weight: "100"})
+	w.ship("v2")
+	w.runToStage(v1alpha1.StageObserving)
+	w.judge(v1alpha1.VerdictPass)
+	w.runToStage(v1alpha1.StageShifting)
+	w.judge(v1alpha1.VerdictNotEnoughData)
+	w.findings.Guard.Reason = v1alpha1.ReasonComparing
+	w.run(10)
+	w.expect("while it compares", fmt.Sprint(w.last().Status.Stage, " ", w.last().Status.Weight, " ", Share(w.last())), "Shifting 50% 1")
+	w.findings.Guard.Reason = ""
+	w.runToStage(v1alpha1.StageObserving)
+	w.expect("afterwards", w.last().Status.Weight, "100%")
+}
+
 func TestStableGetsHalfOfABlueGreenStepWhileTheGuardCompares(t *testing.T) {
 	w := newWorld(t, 4, v1alpha1.Step{Weight: "100"})
 	w.ship("v2")

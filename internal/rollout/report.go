@@ -50,10 +50,15 @@ func Released(f *Facts) metav1.Condition {
 	case h.Failure != nil && h.Failure.Reason != reasonLeftPaused && !f.deservesRetry(d, r):
 		return released(metav1.ConditionFalse, h.Failure.Reason, "%s", h.Failure.Message)
 	case r == nil || r.Status.Phase == "" || r.Status.Phase == v1alpha1.PhasePromoted:
-		return released(metav1.ConditionUnknown, "Starting", "Deployment %q has a new template", name)
+		return Starting(name)
 	default:
 		return ofRelease(r)
 	}
+}
+
+// Starting returns the Released condition of a context whose Deployment is getting a new template.
+func Starting(deployment string) metav1.Condition {
+	return released(metav1.ConditionUnknown, "Starting", "Deployment %q has a new template", deployment)
 }
 
 // LeftPaused returns the Released condition of a context without spec.release, which it has only while a template is stranded.

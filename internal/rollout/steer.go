@@ -103,7 +103,7 @@ func (f *Facts) undo(d *appsv1.Deployment, h *hold) []Write {
 		return nil
 	}
 	latest := history[0]
-	live := h == nil && promoted(latest) && sameVersion(&d.Spec.Template, templateOf(&latest.Spec.Candidate))
+	live := h == nil && promoted(latest) && SameVersion(&d.Spec.Template, templateOf(&latest.Spec.Candidate))
 	if !live && (h == nil || h.releaseName(d) != latest.Name) {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (f *Facts) handedOver(d *appsv1.Deployment, h *hold) *v1alpha1.GrayRelease 
 	return find(f.Releases, func(r *v1alpha1.GrayRelease) bool {
 		rs := f.replicaSet(r.Name)
 		return r.Status.Stage == v1alpha1.StageHandingOver && r.Name != h.releaseName(d) &&
-			rs != nil && metav1.IsControlledBy(rs, d) && sameVersion(&h.Stable, templateOf(r.Spec.Stable))
+			rs != nil && metav1.IsControlledBy(rs, d) && SameVersion(&h.Stable, templateOf(r.Spec.Stable))
 	})
 }
 
@@ -166,7 +166,7 @@ func (f *Facts) keepStable(d *appsv1.Deployment, h *hold) []Write {
 
 func (f *Facts) newRelease(d *appsv1.Deployment, h *hold) *v1alpha1.GrayRelease {
 	var stableHash string
-	if rs := largestOf(f.owned(d)); rs != nil && sameVersion(&rs.Spec.Template, &h.Stable) {
+	if rs := largestOf(f.owned(d)); rs != nil && SameVersion(&rs.Spec.Template, &h.Stable) {
 		stableHash = rs.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 	}
 	plan := f.Context.Spec.Release.ReleasePlan.DeepCopy()

@@ -12,8 +12,12 @@ import (
 
 // CurrentStep returns the step that a release with the given status is at.
 func CurrentStep(plan *v1alpha1.ReleasePlan, status *v1alpha1.GrayReleaseStatus) v1alpha1.Step {
+	return stepAt(plan, status.Step)
+}
+
+func stepAt(plan *v1alpha1.ReleasePlan, number int32) v1alpha1.Step {
 	steps := Steps(plan)
-	return steps[min(max(1, int(status.Step)), len(steps))-1]
+	return steps[min(max(1, int(number)), len(steps))-1]
 }
 
 func (r *run) step() v1alpha1.Step { return CurrentStep(&r.release.Spec.ReleasePlan, &r.Status) }
@@ -52,20 +56,29 @@ func (r *run) gate() {
 	}
 }
 
-// askShare asks for the step's traffic, but for no more than most.
-func (r *run) askShare(most int32) {
+func (r *run) askShare() {
 	step := r.step()
-	r.ask(v1alpha1.Split{Mode: v1alpha1.SplitOpen, Permille: min(most, permille(step.Weight)), MirrorPermille: permille(step.Mirror), Units: step.Units})
+	r.ask(v1alpha1.Split{Mode: v1alpha1.SplitOpen, Permille: permille(step.Weight), MirrorPermille: permille(step.Mirror), Units: step.Units})
+}
+
+// compare gives stable half the traffic, for the guard to tell a fault from a shared outage.
+func (r *run) compare() {
+	r.size()
+	halved := *r.Status.Split
+	halved.Permille = min(halved.Permille, whole/2)
+	r.ask(halved)
+	r.sayOfStep(r.Guard.Reason, "%s", r.Guard.Message)
 }
 
 func (r *run) open() {
-	r.askShare(whole)
+	r.askShare()
 	r.enter(v1alpha1.StageShifting)
 	r.sayOfStep("Shifting", "moving %s to the candidate", describe(r.step()))
 }
 
 func (r *run) shift() {
 	r.size()
+	r.askShare() // A comparison may have halved it.
 	if r.hasShare() {
 		r.enter(v1alpha1.StageObserving)
 		r.sayObserving()
@@ -90,18 +103,13 @@ func (r *run) hasShare() bool {
 	case applied.Permille > 0:
 		return true
 	}
-	r.sayOfStep("ShortOfCapacity", "the candidate's pods can carry %s, not %s, in at least one unit", percent(applied.Permille), percent(r.Status.Split.Permille))
+	r.sayOfStep("ShortOfCapacity", "the candidate's pods can carry %s, not %s, in at least one unit", v1alpha1.FormatPermille(applied.Permille), v1alpha1.FormatPermille(r.Status.Split.Permille))
 	return false
 }
 
 func (r *run) observe() {
 	r.size()
-	if r.Guard.Reason == v1alpha1.ReasonComparing {
-		r.askShare(whole / 2)
-		r.sayOfStep(r.Guard.Reason, "%s", r.Guard.Message)
-		return
-	}
-	r.askShare(whole)
+	r.askShare()
 	approved := r.release.Spec.ApprovedStep >= r.Status.Step
 	switch {
 	case r.release.Spec.Action == v1alpha1.ActionPause:
@@ -144,9 +152,9 @@ func (r *run) pass(approved bool) {
 
 // describe puts a step's traffic in words.
 func describe(step v1alpha1.Step) string {
-	text := percent(permille(step.Weight)) + " of the traffic"
+	text := v1alpha1.FormatPermille(permille(step.Weight)) + " of the traffic"
 	if mirror := permille(step.Mirror); mirror > 0 {
-		text += " and a copy of " + percent(mirror) + " of the reads"
+		text += " and a copy of " + v1alpha1.FormatPermille(mirror) + " of the reads"
 	}
 	if len(step.Units) > 0 {
 		text += " in " + strings.Join(step.Units, ", ")

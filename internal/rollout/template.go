@@ -34,8 +34,8 @@ func sameTemplate(a, b *corev1.PodTemplateSpec) bool {
 	return equality.Semantic.DeepEqual(a, b)
 }
 
-// sameVersion is sameTemplate, except that `kubectl rollout restart` makes no new version.
-func sameVersion(a, b *corev1.PodTemplateSpec) bool {
+// SameVersion reports whether two templates differ by a `kubectl rollout restart` at most.
+func SameVersion(a, b *corev1.PodTemplateSpec) bool {
 	a, b = a.DeepCopy(), b.DeepCopy()
 	delete(a.Annotations, restartedAt)
 	delete(b.Annotations, restartedAt)

@@ -106,7 +106,7 @@ func (s subject) shares(sc *v1alpha1.SchedulingContext, key string, at time.Time
 		}})
 	}
 	for _, split := range traffic.Splits {
-		share := percent(split.Permille)
+		share := v1alpha1.FormatPermille(split.Permille)
 		if split.Closed {
 			share = "closed"
 		}
@@ -120,5 +120,5 @@ func unitShares(traffic *v1alpha1.TrafficStatus) string {
 		byUnit[share.Unit] += share.Permille
 	}
 	delete(byUnit, "")
-	return list(slices.Sorted(maps.Keys(byUnit)), func(unit string) string { return unit + " " + percent(byUnit[unit]) })
+	return list(slices.Sorted(maps.Keys(byUnit)), func(unit string) string { return unit + " " + v1alpha1.FormatPermille(byUnit[unit]) })
 }

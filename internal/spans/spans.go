@@ -3,7 +3,6 @@
 package spans
 
 import (
-	"fmt"
 	"maps"
 	"strconv"
 	"strings"
@@ -168,7 +167,5 @@ func list[T any](items []T, describe func(T) string) string {
 }
 
 func number[N int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
-
-func percent(permille int32) string { return fmt.Sprintf("%g%%", float64(permille)/10) }
 
 func instant(at time.Time) string { return number(at.UnixMicro()) }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/rollout"
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
@@ -80,7 +81,7 @@ func merged(sc *v1alpha1.SchedulingContext, report Report, generation int64) *v1
 	}
 	for _, condition := range report.Conditions {
 		if condition.Type == v1alpha1.ConditionReleased && sc.Status.Arriving != nil {
-			condition = Arriving(sc)
+			condition = rollout.Starting(sc.DeploymentName())
 		}
 		condition.ObservedGeneration = generation
 		meta.SetStatusCondition(&sc.Status.Conditions, condition)
@@ -98,11 +99,6 @@ func merged(sc *v1alpha1.SchedulingContext, report Report, generation int64) *v1
 	}
 	SetReady(&sc.Status.Conditions, sc.Generation, ready, stalledBy)
 	return sc
-}
-
-// Arriving returns the Released condition of a context whose Deployment is getting a new template.
-func Arriving(sc *v1alpha1.SchedulingContext) metav1.Condition {
-	return Unknown(v1alpha1.ConditionReleased, "Starting", fmt.Sprintf("Deployment %q has a new template", sc.DeploymentName()))
 }
 
 // summary returns Ready, which repeats the first condition that isn't true, and whether every layer

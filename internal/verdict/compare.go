@@ -14,7 +14,7 @@ const (
 	maxComparisons = 2
 )
 
-// comparison tries a candidate that went wrong while it had all the traffic. Only stable's calls can
+// comparison tries a candidate that went wrong while it had all the traffic, or nearly. Only stable's calls can
 // tell its fault from a shared outage, so the release is asked to give stable some.
 type comparison struct {
 	charge *fault
@@ -26,7 +26,7 @@ type comparison struct {
 // waiting says that stable has yet to get enough calls for an error rate.
 func (c *comparison) waiting() bool { return c != nil && c.stable.Calls < stableMemory }
 
-// Comparing reports whether stable must get half the traffic, although the step gives it none.
+// Comparing reports whether stable must get half the traffic, although the step gives it less.
 func (j *Judge) Comparing() bool { return j.comparison != nil && j.failure == nil }
 
 // accuse fails the candidate for a fault, which may be nil, or else begins a comparison.
@@ -35,7 +35,8 @@ func (j *Judge) accuse(now time.Duration, found *fault) bool {
 		return false
 	}
 	stableRuns := j.stableReadAt > 0 && now-j.stableReadAt < patience
-	if j.alone && stableRuns && j.comparison == nil && j.fruitless < maxComparisons {
+	unseen := j.share == 1 || (j.share > 0.5 && found.unwitnessed)
+	if unseen && stableRuns && j.comparison == nil && j.fruitless < maxComparisons {
 		j.comparison = &comparison{charge: found, began: now}
 	} else {
 		j.failure = found

@@ -59,6 +59,7 @@ func TestFaultsAreCaught(t *testing.T) {
 		"that the mesh retries": {simulate.Release{Rate: 500, Unavailable: true, Steps: steps(at(0.2, minute)), Fault: from(time.Second, 0.3)}, 500 * time.Millisecond},
 		"in a dark launch":      {simulate.Release{Rate: 1000, Steps: steps(at(0.001, 2*minute)), Fault: from(0, 1)}, 45 * time.Second},
 		"at weight 100":         {simulate.Release{Rate: 100, ErrorRate: 0.005, Steps: steps(at(0, minute), at(1, 2*minute)), Fault: from(2*minute, 0.3)}, 5 * time.Second},
+		"at weight 90":          {simulate.Release{Rate: 20, Steps: steps(at(0.5, time.Minute), at(0.9, 2*minute)), Fault: from(2*minute, 1)}, 10 * time.Second},
 		"with no stable":        {simulate.Release{Rate: 100, Steps: steps(at(1, minute)), Fault: from(0, 0.5)}, 2 * time.Second},
 		"worse than broken":     {simulate.Release{Rate: 200, Steps: steps(at(0.5, minute)), StableFault: from(0, 0.3), Fault: from(0, 0.8)}, 20 * time.Second},
 		"after an outage":       {simulate.Release{Rate: 500, Steps: steps(at(0.2, 3*minute)), Outage: simulate.Trouble{From: minute / 2, Until: minute, Share: 1}, Fault: from(2*minute, 0.05)}, 30 * time.Second},
@@ -129,13 +130,13 @@ func TestSharedOutageIsNeitherPassNorFail(t *testing.T) {
 	}
 }
 
-func TestSharedOutageAtFullWeightRollsNothingBack(t *testing.T) {
-	for _, rate := range []float64{10, 1000} {
+func TestSharedOutageAtOrNearFullWeightRollsNothingBack(t *testing.T) {
+	for _, c := range []struct{ rate, weight float64 }{{10, 1}, {1000, 1}, {10, 0.9}, {100, 0.99}} {
 		for _, share := range []float64{0.1, 0.3, 1} {
 			outage := simulate.Trouble{From: 90 * time.Second, Until: 2 * time.Minute, Share: share}
-			for _, outcome := range play(10, simulate.Release{Rate: rate, Pods: 4, Steps: steps(at(0.5, time.Minute), at(1, 15*time.Minute)), Outage: outage}, nil) {
+			for _, outcome := range play(10, simulate.Release{Rate: c.rate, Pods: 4, Steps: steps(at(0.5, time.Minute), at(c.weight, 15*time.Minute)), Outage: outage}, nil) {
 				if outcome.Evidence.Verdict != v1alpha1.VerdictPass {
-					t.Errorf("with %g of %g calls a second failing: %+v", share, rate, outcome)
+					t.Errorf("with %g of calls failing at %+v: %+v", share, c, outcome)
 				}
 			}
 		}

@@ -32,6 +32,8 @@ const (
 	// deviations is how far ordinary errors may stray from their expected number, and stallDeviations
 	// how far at just the time of a stall. The first is large because every window is tried in every round.
 	deviations, stallDeviations = 5.5, 3.5
+	// pairedDeviations is how clearly the candidate must do worse in calls that were answered at the same time.
+	pairedDeviations = 3.5
 	// usualCalls is the number of stable calls from which its usual error rate is taken.
 	usualCalls = 50_000
 	// skew is how far apart in time the two versions may show the same trouble.
@@ -43,6 +45,8 @@ type fault struct {
 	v1alpha1.Evidence
 	// window is nil unless it was for errors.
 	window *span
+	// unwitnessed says that stable had too few calls at the time to show an outage.
+	unwitnessed bool
 }
 
 // findFault looks for a window, of any length and ending now, in which the candidate's errors have no
@@ -54,7 +58,7 @@ func (j *Judge) findFault() *fault {
 			continue // Most windows end here, cheaply.
 		}
 		if s := j.suspect(window, length); s.beyondLimit() && (s.beyondBurst() && s.beyondStall() || s.tooSteady()) && s.beyondOnset() && s.beyondOutage() {
-			return &fault{s.evidence(), new(*window)}
+			return &fault{s.evidence(), new(*window), s.stableIdle()}
 		}
 	}
 	return nil
@@ -217,11 +221,17 @@ func (s suspect) beyondOutage() bool {
 	if s.judge.stableLate {
 		return false
 	}
-	lately := s.judge.since(min(s.from, s.judge.now-skew))
-	if idle := lately.stable.Calls*100 < lately.candidate.Calls; idle {
-		return true
+	// An outage can lift both versions to MaxRate, where the least difference would else do.
+	margin := min(s.judge.limits.MaxIncrease, s.judge.limits.MaxRate/2)
+	if s.stableIdle() {
+		return s.stable.Errors == 0 || s.pairs.worseBy(margin, 0)
 	}
-	return evidenceWorse(s.candidate, s.stable) >= 0.8*retries(s.length)
+	return evidenceWorse(s.candidate, s.stable) >= 0.8*retries(s.length) && s.pairs.worseBy(margin, pairedDeviations)
+}
+
+func (s suspect) stableIdle() bool {
+	lately := s.judge.since(min(s.from, s.judge.now-skew))
+	return lately.stable.Calls*100 < lately.candidate.Calls
 }
 
 func (s suspect) evidence() v1alpha1.Evidence {

@@ -16,6 +16,8 @@ type span struct {
 	// expected is the errors that the candidate would have had, had it failed as stable did at each
 	// moment. Unlike the two totals, it isn't misled when the weight changes during an outage.
 	expected float64
+	// pairs is the calls that both versions answered at the same time.
+	pairs pairs
 	// unretried is the candidate's errors that the mesh does not retry.
 	unretried int64
 	// stall is the most errors that one candidate pod had within stallLength.
@@ -38,6 +40,7 @@ func (s *span) add(o *span) {
 	s.candidate, s.stable = s.candidate.plus(o.candidate), s.stable.plus(o.stable)
 	s.calm = s.calm.plus(o.calm)
 	s.expected += o.expected
+	s.pairs.add(o.pairs)
 	s.unretried += o.unretried
 	s.stall, s.stableStall = max(s.stall, o.stall), max(s.stableStall, o.stableStall)
 	s.rounds += o.rounds

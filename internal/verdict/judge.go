@@ -137,8 +137,8 @@ type Judge struct {
 	failure  *fault
 	totals   Tally
 
-	// alone says that the step gives stable no traffic, and fruitless how many of its comparisons showed nothing.
-	alone      bool
+	// share is the candidate's of the traffic, and fruitless how many of the step's comparisons showed nothing.
+	share      float64
 	comparison *comparison
 	fruitless  int
 
@@ -149,6 +149,7 @@ type Judge struct {
 	stableNow float64
 	stableAt  time.Duration
 	clumps    clumps
+	matcher   matcher
 	// stableRead says that the current round has a stable reading, and stableLate that the last should have had one.
 	stableRead, stableLate bool
 	stableReadAt           time.Duration
@@ -166,11 +167,13 @@ func NewJudge(limits Limits) *Judge {
 }
 
 // BeginStep discards the evidence for a Pass, which each step must earn at its own weight.
-// alone says that this step gives the candidate all the traffic.
-func (j *Judge) BeginStep(alone bool) {
+func (j *Judge) BeginStep() {
 	j.step, j.latency.step = span{}, period{}
-	j.alone, j.comparison, j.fruitless = alone, nil, 0
+	j.comparison, j.fruitless = nil, 0
 }
+
+// SetShare takes the share of the traffic, from 0 to 1, that the candidate has outside comparisons.
+func (j *Judge) SetShare(share float64) { j.share = share }
 
 // Totals returns all the calls that were counted.
 func (j *Judge) Totals() Tally { return j.totals }
@@ -265,6 +268,7 @@ func (j *Judge) endRound(now time.Duration) span {
 		j.stableNow = 0
 	}
 	round.expected = j.stableNow * float64(round.candidate.Calls)
+	round.pairs = j.matcher.match(Tally{round.candidate, round.stable})
 	if round.failing > 0 && now >= j.failingUntil {
 		round.failingSeconds, j.failingUntil = 1, now+time.Second
 	}

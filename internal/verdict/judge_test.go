@@ -50,7 +50,7 @@ func TestEachStepEarnsItsOwnPass(t *testing.T) {
 	b.expect(t, ReasonTooFewCalls)
 	b.healthy(1)
 	b.expect(t, ReasonHealthy)
-	b.BeginStep(false)
+	b.BeginStep()
 	b.expect(t, ReasonNoTraffic)
 }
 
@@ -72,7 +72,7 @@ func TestFailIsFinal(t *testing.T) {
 	b := newBench(DefaultLimits)
 	b.healthy(100)
 	b.serve(3, Counts{5, 5}, Counts{5, 5}, Counts{40, 0})
-	b.BeginStep(false)
+	b.BeginStep()
 	b.healthy(1000)
 	b.expect(t, ReasonErrorRate)
 }
@@ -138,17 +138,57 @@ func TestHistoryKeepsEveryCallInLittleRoom(t *testing.T) {
 	}
 }
 
-func TestCandidateNoWorseThanStableNeverFails(t *testing.T) {
-	seeded.Check(t, func(t *rapid.T) {
-		b := newBench(DefaultLimits)
-		for range rapid.IntRange(1, 20).Draw(t, "stretches") {
-			calls := rapid.Int64Range(0, 200).Draw(t, "calls")
-			each, times := Counts{calls, rapid.Int64Range(0, calls).Draw(t, "errors")}, rapid.Int64Range(1, 40).Draw(t, "times")
-			b.serve(rapid.IntRange(1, 50).Draw(t, "rounds"), each, each, Counts{each.Calls * times, each.Errors * times})
+// stretch is some rounds of the same calls, on each candidate pod and on the stable one.
+type stretch struct {
+	rounds            int
+	candidate, stable Counts
+}
+
+func verdictAfter(stretches []stretch) v1alpha1.Evidence {
+	b := newBench(DefaultLimits)
+	for _, s := range stretches {
+		b.serve(s.rounds, s.candidate, s.candidate, s.stable)
+	}
+	return b.Evidence()
+}
+
+func TestOutageInWhichStableLosesItsTrafficFailsNothing(t *testing.T) {
+	for name, stretches := range map[string][]stretch{
+		"with a lull":                {{1, Counts{}, Counts{}}, {11, Counts{11, 1}, Counts{77, 7}}, {31, Counts{2, 2}, Counts{2, 2}}, {1, Counts{}, Counts{}}, {18, Counts{1, 1}, Counts{1, 1}}},
+		"slightly worse between two": {{21, Counts{70, 57}, Counts{1, 1}}, {25, Counts{63, 1}, Counts{288, 2}}, {27, Counts{9, 9}, Counts{4, 4}}},
+		"down to one call":           {{100, Counts{5, 0}, Counts{400, 0}}, {100, Counts{5, 5}, Counts{1, 1}}},
+		"and gets it again":          {{100, Counts{5, 0}, Counts{400, 0}}, {20, Counts{100, 100}, Counts{1, 1}}, {100, Counts{100, 5}, Counts{400, 20}}},
+	} {
+		if evidence := verdictAfter(stretches); evidence.Verdict == v1alpha1.VerdictFail {
+			t.Errorf("%s: %+v", name, evidence)
 		}
-		if evidence := b.Evidence(); evidence.Verdict == v1alpha1.VerdictFail {
+	}
+}
+
+func neverFails(t *testing.T, stableBeside func(*rapid.T, Counts) Counts) {
+	seeded.Check(t, func(t *rapid.T) {
+		stretches := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) stretch {
+			calls := rapid.Int64Range(0, 200).Draw(t, "calls")
+			candidate := Counts{calls, rapid.Int64Range(0, calls).Draw(t, "errors")}
+			return stretch{rapid.IntRange(1, 50).Draw(t, "rounds"), candidate, stableBeside(t, candidate)}
+		}), 1, 20).Draw(t, "stretches")
+		if evidence := verdictAfter(stretches); evidence.Verdict == v1alpha1.VerdictFail {
 			t.Fatalf("%+v", evidence)
 		}
+	})
+}
+
+func TestCandidateNoWorseThanStableNeverFails(t *testing.T) {
+	neverFails(t, func(t *rapid.T, candidate Counts) Counts {
+		times := rapid.Int64Range(1, 40).Draw(t, "times")
+		return Counts{candidate.Calls * times, candidate.Errors * times}
+	})
+}
+
+func TestCandidateWithinAPointOfStableNeverFailsHoweverFewCallsStableHas(t *testing.T) {
+	neverFails(t, func(t *rapid.T, candidate Counts) Counts {
+		least, calls := max(0, candidate.rate()-0.99*DefaultLimits.MaxIncrease), rapid.Int64Range(1, 8000).Draw(t, "stable calls")
+		return Counts{calls, int64(math.Ceil(least * float64(calls)))}
 	})
 }
 
@@ -221,7 +261,7 @@ func TestComparisonsAtFullWeightEnd(t *testing.T) {
 	}
 	begin := func() *bench {
 		b := newBench(DefaultLimits)
-		b.BeginStep(true)
+		b.SetShare(1)
 		accused(b)
 		b.expect(t, v1alpha1.ReasonComparing)
 		return b

@@ -94,7 +94,8 @@ func (t *latencyTest) advance(now time.Duration) *fault {
 	}
 	ended := t.current
 	t.current, t.began = period{}, now
-	if ended.stable.Count < periodCalls {
+	unwitnessed := ended.stable.Count < periodCalls
+	if unwitnessed {
 		ended.stable.add(t.earlierStable, 1)
 	} else {
 		t.earlierStable = ended.stable
@@ -112,7 +113,7 @@ func (t *latencyTest) advance(now time.Duration) *fault {
 	if excess, standardError := t.slow.excess(t.ratio); t.slowRun < slowPeriods || excess <= standardErrors*standardError {
 		return nil
 	}
-	return &fault{Evidence: v1alpha1.Evidence{
+	return &fault{unwitnessed: unwitnessed, Evidence: v1alpha1.Evidence{
 		Verdict: v1alpha1.VerdictFail, Reason: ReasonLatency,
 		Message:   fmt.Sprintf("%s, where %g times that is allowed", t.slow, t.ratio),
 		Candidate: v1alpha1.CallCounts{Requests: int64(t.slow.candidate.Count)},

@@ -68,7 +68,8 @@ func (r Release) Play(random *rand.Rand, limits verdict.Limits, stop func(time.D
 	stormAt := between(random, 0, length).Truncate(tick)
 
 	for _, step := range r.Steps {
-		judge.BeginStep(step.Share == 1)
+		judge.BeginStep()
+		judge.SetShare(step.Share)
 		routed := -1.0
 		for end += step.Duration; now < end; now += tick {
 			if share := step.share(judge); share != routed {
