@@ -222,6 +222,29 @@ type GrayReleaseStatus struct {
 	// Serial is the latest split's serial. It outlasts the split, so that none is used twice.
 	// +optional
 	Serial int64 `json:"serial,omitempty"`
+
+	// Unsent are the notifications that the webhook has yet to accept, oldest first.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	Unsent []Notification `json:"unsent,omitempty"`
+}
+
+// Notification is a release's state at one of its turns.
+type Notification struct {
+	// Time is when the turn was taken.
+	Time metav1.MicroTime `json:"time"`
+	// Phase is the release's phase after it.
+	Phase Phase `json:"phase"`
+	// Step is counted from 1.
+	// +optional
+	Step int32 `json:"step,omitempty"`
+	// Reason is the status's at that time.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// Message says the same for people.
+	// +optional
+	Message string `json:"message,omitempty"`
 }
 
 // PassedStep records why a step ended.

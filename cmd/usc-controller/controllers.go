@@ -28,16 +28,18 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, resolver *lookup.Reso
 		"placement": func(c client.Client, w status.Writer) error { return placement.Setup(mgr, c, w, resolver) },
 
 		"release": func(c client.Client, w status.Writer) error {
-			judge, notifier, err := addGuard(mgr, opts)
+			judge, err := addGuard(mgr, opts)
 			if err != nil {
 				return err
 			}
 			// Gates don't get c, which would start to cache every Job on creating one.
 			return (&release.Reconciler{
-				Client: c, Status: w, Resolver: resolver, Guard: judge, Gates: gate.NewRunner(mgr.GetClient(), mgr.GetAPIReader()), Notifier: notifier,
+				Client: c, Status: w, Resolver: resolver, Guard: judge, Gates: gate.NewRunner(mgr.GetClient(), mgr.GetAPIReader()), Notifies: opts.notifyURLFile != "",
 				Delays: rollout.Delays{Propagation: opts.propagationDelay, Drain: opts.drainDelay},
 			}).Setup(ctx, mgr)
 		},
+
+		"notify": func(c client.Client, w status.Writer) error { return addNotifier(mgr, c, w.Events, opts) },
 
 		"routing": func(c client.Client, w status.Writer) error {
 			return (&routing.Reconciler{

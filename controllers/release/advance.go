@@ -18,18 +18,17 @@ import (
 	"github.com/usc-scheduler/usc/internal/gate"
 	"github.com/usc-scheduler/usc/internal/guard"
 	"github.com/usc-scheduler/usc/internal/mesh/istio"
-	"github.com/usc-scheduler/usc/internal/notify"
 	"github.com/usc-scheduler/usc/internal/rollout"
 	"github.com/usc-scheduler/usc/internal/status"
 )
 
 // advance makes one release's next move, and returns when to look again.
 func (r *Reconciler) advance(ctx context.Context, facts *rollout.Facts, release *v1alpha1.GrayRelease) (time.Duration, error) {
-	if changed, err := r.stamp(ctx, release); changed || err != nil {
+	if changed, err := r.stamp(ctx, release, facts.Now); changed || err != nil {
 		return 0, err
 	}
 	findings := r.watch(ctx, facts, release)
-	var result outcome
+	result := outcome{recheckIn: sendingFor(release, facts.Now)}
 	if release.Status.Stage == v1alpha1.StageGating && findings.Guard.Verdict != v1alpha1.VerdictFail && !release.Aborted() {
 		var recheckIn time.Duration
 		findings.Gate, recheckIn = r.runGate(ctx, release)
@@ -49,10 +48,11 @@ func (r *Reconciler) advance(ctx context.Context, facts *rollout.Facts, release 
 }
 
 // stamp gives a team's release its trace, and keeps a finalizer on each release while it has something to clear up.
-func (r *Reconciler) stamp(ctx context.Context, release *v1alpha1.GrayRelease) (changed bool, err error) {
+func (r *Reconciler) stamp(ctx context.Context, release *v1alpha1.GrayRelease, now time.Time) (changed bool, err error) {
 	stamped := release.DeepCopy()
 	metav1.SetMetaDataAnnotation(&stamped.ObjectMeta, v1alpha1.AnnotationTraceparent, string(rollout.Trace(release)))
-	if release.Status.Stage == v1alpha1.StageDone || (release.SideBySide() && release.Status.Split == nil) {
+	cleared := release.Status.Stage == v1alpha1.StageDone || (release.SideBySide() && release.Status.Split == nil)
+	if cleared && sendingFor(release, now) == 0 {
 		controllerutil.RemoveFinalizer(stamped, v1alpha1.FinalizerRelease)
 	} else if release.DeletionTimestamp == nil {
 		controllerutil.AddFinalizer(stamped, v1alpha1.FinalizerRelease)
@@ -113,6 +113,9 @@ func (r *Reconciler) store(ctx context.Context, release *v1alpha1.GrayRelease, n
 	if equality.Semantic.DeepEqual(release.Status, next) {
 		return nil
 	}
+	if r.Notifies {
+		noteTurn(&release.Status, &next, time.Now())
+	}
 	stored := release.DeepCopy()
 	stored.Status = next
 	if err := r.Client.Status().Patch(ctx, stored, client.MergeFromWithOptions(release, client.MergeFromWithOptimisticLock{})); err != nil {
@@ -124,7 +127,7 @@ func (r *Reconciler) store(ctx context.Context, release *v1alpha1.GrayRelease, n
 	return nil
 }
 
-// announce logs and records each change of reason, and notifies people of the turns among them.
+// announce logs and records each change of reason.
 func (r *Reconciler) announce(ctx context.Context, before *v1alpha1.GrayReleaseStatus, release *v1alpha1.GrayRelease) {
 	now, trace := &release.Status, rollout.Trace(release)
 	if now.Reason == before.Reason && now.Phase == before.Phase && now.Step == before.Step {
@@ -136,12 +139,4 @@ func (r *Reconciler) announce(ctx context.Context, before *v1alpha1.GrayReleaseS
 		eventType = corev1.EventTypeWarning
 	}
 	status.Record(r.Status.Events, release, eventType, now.Reason, now.Message, trace)
-
-	tookStep := now.Stage == v1alpha1.StageObserving && before.Stage != v1alpha1.StageObserving
-	if now.Phase != before.Phase || tookStep {
-		r.Notifier.Send(notify.Event{
-			Namespace: release.Namespace, Context: release.Spec.Context, Release: release.Name, Version: release.Spec.Candidate.Version,
-			Phase: now.Phase, Step: now.Step, Reason: now.Reason, Message: now.Message, TraceID: trace.ID(),
-		})
-	}
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/usc-scheduler/usc/internal/gate"
 	"github.com/usc-scheduler/usc/internal/guard"
 	"github.com/usc-scheduler/usc/internal/lookup"
-	"github.com/usc-scheduler/usc/internal/notify"
 	"github.com/usc-scheduler/usc/internal/rollout"
 	"github.com/usc-scheduler/usc/internal/status"
 	"github.com/usc-scheduler/usc/internal/tracing"
@@ -41,8 +40,9 @@ type Reconciler struct {
 	Resolver *lookup.Resolver
 	Guard    *guard.Guard
 	Gates    *gate.Runner
-	Notifier *notify.Notifier
 	Delays   rollout.Delays
+	// Notifies says that a Notifier runs.
+	Notifies bool
 }
 
 // Reconcile takes a context's name. It also runs once the context is gone, to drain what that left.

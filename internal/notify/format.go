@@ -12,7 +12,6 @@ import (
 // Event is a turn in a release that people should hear of: it started, took a step, waits for a
 // person, or ended. It is also the body of the json format.
 type Event struct {
-	// Time is set by Send.
 	Time      time.Time      `json:"time"`
 	Namespace string         `json:"namespace"`
 	Context   string         `json:"context"`
@@ -23,6 +22,14 @@ type Event struct {
 	Reason    string         `json:"reason"`
 	Message   string         `json:"message"`
 	TraceID   string         `json:"traceId"`
+}
+
+// EventOf returns the event for one of a release's notifications.
+func EventOf(release *v1alpha1.GrayRelease, n *v1alpha1.Notification, traceID string) Event {
+	return Event{
+		Time: n.Time.UTC(), Namespace: release.Namespace, Context: release.Spec.Context, Release: release.Name, Version: release.Spec.Candidate.Version,
+		Phase: n.Phase, Step: n.Step, Reason: n.Reason, Message: n.Message, TraceID: traceID,
+	}
 }
 
 var formats = map[string]func(Event) ([]byte, error){

@@ -2,11 +2,15 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/usc-scheduler/usc/internal/notify"
+	"github.com/usc-scheduler/usc/test/harness"
 )
 
 // guardValues are the chart's values for two Services that tests put behind the sandbox's network.
@@ -15,9 +19,11 @@ var guardValues = []string{"notifications.url=http://chat.monitoring.svc/hook", 
 var notifications struct {
 	sync.Mutex
 	events []notify.Event
+	// deafTo is a namespace whose notifications get a 503.
+	deafTo string
 }
 
-// serveNotifications takes those of all tests, so that none is retried ahead of the ones that a test waits for.
+// serveNotifications takes those of all tests.
 func serveNotifications() {
 	shared.Network.HandleService("monitoring", "chat", 80, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var event notify.Event
@@ -27,8 +33,30 @@ func serveNotifications() {
 		}
 		notifications.Lock()
 		defer notifications.Unlock()
+		if event.Namespace == notifications.deafTo {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
 		notifications.events = append(notifications.events, event)
 	}))
+}
+
+func refuseNotificationsOf(namespace string) {
+	notifications.Lock()
+	defer notifications.Unlock()
+	notifications.deafTo = namespace
+}
+
+// waitNotified waits until the webhook has heard of a release's turns, in order, and none is left to send.
+func (s *released) waitNotified(release, turns string) {
+	s.T.Helper()
+	s.Eventually("the webhook hears of every turn", func() error {
+		var heard []string
+		for _, event := range slices.Compact(s.notified(release)) {
+			heard = append(heard, fmt.Sprint(event.Phase, " ", event.Step))
+		}
+		return errors.Join(harness.Equal(strings.Join(heard, ", "), turns), harness.Equal(len(s.release(release).Status.Unsent), 0))
+	})
 }
 
 func (s *released) notified(release string) []notify.Event {

@@ -47,10 +47,14 @@ func (s *released) killAtEveryStage(name string, last v1alpha1.Stage) (killedAt 
 func TestReleaseResumesWhereverTheControllerIsKilled(t *testing.T) {
 	s := startReleased(serial(t), 3, lenientGuard+", steps: [{weight: 50, duration: 1s, gate: {job: {cronJob: smoke}}}]", rollsSlowly)
 	s.Kubectl("create", "cronjob", "smoke", "--image=example.com/smoke", "--schedule=@yearly")
+	refuseNotificationsOf(s.Namespace)
 	name := s.ship("v2")
 	killedAt := s.killAtEveryStage(name, v1alpha1.StageDone)
 	t.Logf("killed at %v", killedAt)
 	s.waitDone(name, v1alpha1.PhasePromoted)
+	s.killController()
+	refuseNotificationsOf("")
+	s.waitNotified(name, "Progressing 1, Progressing 1, Promoted 1")
 	s.waitLive("v2")
 	for pod := range s.run.Calls().ByPod() {
 		s.expect(slices.Contains(s.podsOf("v2"), pod) || !strings.HasPrefix(pod, name), "the tested pod %s is gone", pod)

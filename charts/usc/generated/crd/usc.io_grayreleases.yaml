@@ -795,6 +795,43 @@ spec:
                 description: Step is the current step, counted from 1.
                 format: int32
                 type: integer
+              unsent:
+                description: Unsent are the notifications that the webhook has yet
+                  to accept, oldest first.
+                items:
+                  description: Notification is a release's state at one of its turns.
+                  properties:
+                    message:
+                      description: Message says the same for people.
+                      type: string
+                    phase:
+                      description: Phase is the release's phase after it.
+                      enum:
+                      - Progressing
+                      - Paused
+                      - Promoted
+                      - RolledBack
+                      - Refused
+                      - Superseded
+                      type: string
+                    reason:
+                      description: Reason is the status's at that time.
+                      type: string
+                    step:
+                      description: Step is counted from 1.
+                      format: int32
+                      type: integer
+                    time:
+                      description: Time is when the turn was taken.
+                      format: date-time
+                      type: string
+                  required:
+                  - phase
+                  - time
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               weight:
                 description: Weight is the share that the routes give the candidate,
                   such as 5%.
