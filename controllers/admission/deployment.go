@@ -32,10 +32,11 @@ type deploymentHolder struct {
 }
 
 func registerDeployments(mgr ctrl.Manager) error {
-	return ctrl.NewWebhookManagedBy(mgr, &appsv1.Deployment{}).WithDefaulter(deploymentHolder{
+	holder := deploymentHolder{
 		live:   mgr.GetAPIReader(),
 		status: status.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: mgr.GetEventRecorder("usc-admission")},
-	}).Complete()
+	}
+	return ctrl.NewWebhookManagedBy(mgr, &appsv1.Deployment{}).WithDefaulter(holder).WithValidator(validator[*appsv1.Deployment]{write: holder.refuseEscape}).Complete()
 }
 
 func (h deploymentHolder) Default(ctx context.Context, deployment *appsv1.Deployment) error {
@@ -61,20 +62,13 @@ func (h deploymentHolder) Default(ctx context.Context, deployment *appsv1.Deploy
 		deployment.Spec.Paused = deployment.Spec.Paused || rollout.Held(deployment)
 		return nil
 	}
-	if err := h.refuseUnknownFields(ctx, request, old, deployment); err != nil {
+	if err := h.refuseUnknownFields(ctx, request, old, deployment); err != nil || rollout.Untouched(old, deployment) {
 		return err
 	}
 
-	var governed bool
-	if rollout.Held(old) || rollout.NeedsHold(old, deployment) {
-		if governed, err = h.governed(ctx, request.Namespace, old); err != nil {
-			return err
-		}
-	}
-	if governed && !rollout.Held(old) {
-		if governed, err = h.hasJoined(ctx, old); err != nil {
-			return err
-		}
+	governed, err := h.holds(ctx, old, deployment)
+	if err != nil {
+		return err
 	}
 	announced := rollout.Arrives(old, deployment) // By an earlier call for this same update.
 	rollout.Admit(old, deployment, governed)
@@ -84,6 +78,30 @@ func (h deploymentHolder) Default(ctx context.Context, deployment *appsv1.Deploy
 		}
 	}
 	return nil
+}
+
+// holds reports whether an update falls under a context's release.
+func (h deploymentHolder) holds(ctx context.Context, old, deployment *appsv1.Deployment) (bool, error) {
+	if !rollout.Held(old) && !rollout.NeedsHold(old, deployment) {
+		return false, nil
+	}
+	if governed, err := h.governed(ctx, old.Namespace, old); err != nil || !governed || rollout.Held(old) {
+		return governed, err
+	}
+	return h.hasJoined(ctx, old)
+}
+
+// refuseEscape sees an update as it will be stored. Another webhook can change it after Default's last call.
+func (h deploymentHolder) refuseEscape(ctx context.Context, old, deployment *appsv1.Deployment) (admission.Warnings, error) {
+	if old == nil || !rollout.Escapes(old, deployment) {
+		return nil, nil
+	}
+	if governed, err := h.holds(ctx, old, deployment); err != nil || !governed {
+		return nil, err
+	}
+	// Clients try again after a conflict, which helps if it was the context that changed meanwhile.
+	return nil, apierrors.NewConflict(appsv1.Resource("deployments"), deployment.Name, errors.New(
+		"spec.template would go live without its release, as another mutating webhook changed the update after USC's; apply it again, or put that change in the manifest"))
 }
 
 // announce takes the context's readiness away before the new template is stored. Helm doesn't wait for

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	strictjson "sigs.k8s.io/json"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/rollout"
@@ -36,12 +37,12 @@ func (h deploymentHolder) refuseUnknownFields(ctx context.Context, request admis
 	if unchanged || deployment.Spec.Template.Labels[v1alpha1.LabelContext] != rollout.ContextOf(old) {
 		return nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(after.Spec.Template.Spec))
-	decoder.DisallowUnknownFields()
-	unknown := decoder.Decode(&corev1.PodSpec{})
-	if unknown == nil {
-		return nil
+	// The stable template counts too, as an undo would bring it back without the field.
+	for _, spec := range []json.RawMessage{after.Spec.Template.Spec, before.Spec.Template.Spec} {
+		if unknown, _ := strictjson.UnmarshalStrict(spec, &corev1.PodSpec{}, strictjson.DisallowUnknownFields); len(unknown) > 0 {
+			return h.refuseIfGoverned(ctx, request.Namespace, old, field.Forbidden(field.NewPath("spec", "template", "spec"),
+				fmt.Sprintf("this version of USC can't release from or to a template with the %v; upgrade USC, or remove spec.release from the context", unknown[0])))
+		}
 	}
-	return h.refuseIfGoverned(ctx, request.Namespace, old, field.Forbidden(field.NewPath("spec", "template", "spec"),
-		fmt.Sprintf("this version of USC can't release it (%v); upgrade USC, or remove spec.release from the context", unknown)))
+	return nil
 }

@@ -51,12 +51,13 @@ func TestPodFieldThatUSCDoesNotKnowIsNotReleased(t *testing.T) {
 	}{
 		"the only change":   {&v1alpha1.Release{}, pay(joined, ""), pay(joined, newer), true},
 		"in a new version":  {&v1alpha1.Release{}, pay(joined, newer), pay(relabeled, newer), true},
+		"its removal":       {&v1alpha1.Release{}, pay(joined, newer), pay(joined, ""), true},
 		"a restart":         {&v1alpha1.Release{}, pay(joined, newer), pay(restarted, newer), false},
 		"leaving":           {&v1alpha1.Release{}, pay(joined, ""), pay("", newer), false},
 		"without a release": {nil, pay(joined, ""), pay(joined, newer), false},
 	} {
 		got := deploymentRefusal(t, test.release, test.old, test.updated)
-		if (got != "") != test.refused || (test.refused && !strings.Contains(got, "newerField")) {
+		if (got != "") != test.refused || (test.refused && !strings.Contains(got, "containers[0].newerField")) {
 			t.Errorf("%s: the refusal is %q", name, got)
 		}
 	}

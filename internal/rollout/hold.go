@@ -96,6 +96,18 @@ func NeedsHold(old, updated *appsv1.Deployment) bool {
 		!SameVersion(&old.Spec.Template, &updated.Spec.Template)
 }
 
+// Untouched reports whether an update leaves the template, the pause and the hold as they are.
+func Untouched(old, updated *appsv1.Deployment) bool {
+	return old.Spec.Paused == updated.Spec.Paused && old.Annotations[v1alpha1.AnnotationHold] == updated.Annotations[v1alpha1.AnnotationHold] &&
+		sameTemplate(&old.Spec.Template, &updated.Spec.Template)
+}
+
+// Escapes reports whether an update of a governed Deployment lacks the hold that Admit would give it.
+func Escapes(old, updated *appsv1.Deployment) bool {
+	known := Arrives(old, updated) || sameTemplate(&old.Spec.Template, &updated.Spec.Template)
+	return (Held(old) || NeedsHold(old, updated)) && (!Held(updated) || !updated.Spec.Paused || !known)
+}
+
 // Admit sets the hold on an update of a Deployment, whatever the update itself says about it.
 // Governed tells whether the context of old releases the Deployment. When a later webhook changes the
 // update, Admit gets its own result back, and must end as if it had run last.

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
@@ -15,7 +14,9 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
@@ -97,15 +98,15 @@ func TestHoldCannotBeLiftedOrForgedByHand(t *testing.T) {
 	s.expectHeld()
 }
 
-func TestReapplyingThroughALaterWebhookStartsNothing(t *testing.T) {
-	e := parallel(t)
+// addLaterWebhook replaces text in every update of the test's Deployments, after USC's webhooks have seen it.
+func addLaterWebhook(e *harness.Env, reinvocation admissionregistrationv1.ReinvocationPolicyType, replacer *strings.Replacer) {
 	host := "injector." + e.Namespace + ".svc"
 	certificate, key, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
 	e.Must(err)
 	pair, err := tls.X509KeyPair(certificate, key)
 	e.Must(err)
 	injector := &http.Server{ReadHeaderTimeout: time.Minute, Handler: &admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
-		return admission.PatchResponseFromRaw(request.Object.Raw, bytes.ReplaceAll(request.Object.Raw, []byte(`"mirror":"asked"`), []byte(`"mirror":"injected"`)))
+		return admission.PatchResponseFromRaw(request.Object.Raw, []byte(replacer.Replace(string(request.Object.Raw))))
 	})}}
 	e.Network.ServeService(e.Namespace, "injector", 443, func(l net.Listener) error {
 		return injector.Serve(tls.NewListener(l, &tls.Config{Certificates: []tls.Certificate{pair}}))
@@ -119,13 +120,52 @@ webhooks:
   - name: injector.example.com
     admissionReviewVersions: [v1]
     sideEffects: None
+    reinvocationPolicy: %[4]s
     clientConfig: {url: %[2]q, caBundle: %[3]s}
     rules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments]}]
-    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}`, e.Namespace, "https://"+host, base64.StdEncoding.EncodeToString(certificate)))
-	t.Cleanup(func() {
-		_ = e.Client.Delete(context.WithoutCancel(t.Context()), &admissionregistrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "z-" + e.Namespace}})
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}`, e.Namespace, "https://"+host, base64.StdEncoding.EncodeToString(certificate), reinvocation))
+	e.T.Cleanup(func() {
+		_ = e.Client.Delete(context.WithoutCancel(e.T.Context()), &admissionregistrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "z-" + e.Namespace}})
 	})
+}
 
+// startEmpty makes a released Deployment without pods, and waits until a later webhook would change its image.
+func startEmpty(e *harness.Env, reinvocation admissionregistrationv1.ReinvocationPolicyType, replacer *strings.Replacer) *released {
+	const image = "example.com/app:v1"
+	s := &released{Env: e}
+	s.Create(harness.Deployment("pay", 0, harness.InContext("pay")))
+	s.Kubectl("set", "image", "deployment/pay", "app="+image)
+	s.WaitRolledOut("pay")
+	addLaterWebhook(e, reinvocation, replacer)
+	s.Eventually("the webhook is called", func() error {
+		d := s.deployment()
+		if err := s.Client.Update(e.T.Context(), d, client.DryRunAll); err != nil || d.Spec.Template.Spec.Containers[0].Image == image {
+			return fmt.Errorf("the image is unchanged: %w", err)
+		}
+		return nil
+	})
+	s.setContext("traffic: {}, release: {}")
+	return s
+}
+
+func TestTemplateThatALaterWebhookChangesGetsItsRelease(t *testing.T) {
+	s := startEmpty(parallel(t), admissionregistrationv1.NeverReinvocationPolicy,
+		strings.NewReplacer(`"image":"example.com/app:v1"`, `"image":"example.com/app:v2"`))
+	s.started(func() { s.Kubectl("label", "deployment/pay", "team=payments") })
+	s.expectHeld()
+	s.Must(harness.Equal(s.deployment().Spec.Template.Spec.Containers[0].Image, "example.com/app:v2"))
+}
+
+func TestUpdateIsRefusedIfALaterWebhookUndoesItsHold(t *testing.T) {
+	s := startEmpty(parallel(t), admissionregistrationv1.IfNeededReinvocationPolicy,
+		strings.NewReplacer(`"image":"example.com/app:v1"`, `"image":"example.com/app:v2"`, `"paused":true`, `"paused":false`))
+	label := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"team":"payments"}}}`))
+	s.expectRefused(s.Client.Patch(t.Context(), s.deployment(), label), "would go live without its release")
+}
+
+func TestReapplyingThroughALaterWebhookStartsNothing(t *testing.T) {
+	e := parallel(t)
+	addLaterWebhook(e, admissionregistrationv1.NeverReinvocationPolicy, strings.NewReplacer(`"mirror":"asked"`, `"mirror":"injected"`))
 	s := startReleased(e, 2, oneApproval)
 	gitOps := func() { s.Apply(payManifest("v2", 2, harness.PodAnnotation("mirror", "asked"))) }
 	name := s.started(gitOps)

@@ -17,6 +17,22 @@ timeoutSeconds: 4
 clientConfig:
   service: {name: usc-webhook, namespace: {{ (first .).Release.Namespace | quote }}, path: {{ index . 2 }}}
 {{- end }}
+{{- /* Match conditions for Deployments. */}}
+{{- define "usc.optedIn" -}}
+# An objectSelector can't see the pod template's labels.
+- name: opted-in
+  expression: >-
+    [object, oldObject].exists(d, d != null && (
+      d.?spec.?template.?metadata.?labels[?'usc.io/context'].hasValue() || d.metadata.?annotations[?'usc.io/hold'].hasValue()))
+{{- end }}
+{{- define "usc.couldShip" -}}
+# Scaling and other changes that can't ship a template go through even while USC is down.
+- name: could-ship
+  expression: >-
+    oldObject == null || object.spec.template != oldObject.spec.template || object.spec.strategy != oldObject.spec.strategy ||
+    object.spec.?paused != oldObject.spec.?paused ||
+    object.metadata.?annotations[?'usc.io/hold'] != oldObject.metadata.?annotations[?'usc.io/hold']
+{{- end }}
 {{- $notUSC := printf "request.userInfo.username != 'system:serviceaccount:%s:usc-controller'" .Release.Namespace }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -44,17 +60,19 @@ webhooks:
       - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE]}
     matchConditions:
       - {name: not-usc, expression: {{ $notUSC | quote }}}
-      # An objectSelector can't see the pod template's labels.
-      - name: opted-in
-        expression: >-
-          [object, oldObject].exists(d, d != null && (
-            d.?spec.?template.?metadata.?labels[?'usc.io/context'].hasValue() || d.metadata.?annotations[?'usc.io/hold'].hasValue()))
-      # Scaling and other changes that can't ship a template go through even while USC is down.
-      - name: could-ship
-        expression: >-
-          oldObject == null || object.spec.template != oldObject.spec.template || object.spec.strategy != oldObject.spec.strategy ||
-          object.spec.?paused != oldObject.spec.?paused ||
-          object.metadata.?annotations[?'usc.io/hold'] != oldObject.metadata.?annotations[?'usc.io/hold']
+      {{- include "usc.optedIn" . | nindent 6 }}
+      {{- include "usc.couldShip" . | nindent 6 }}
+
+  # Only a webhook that was called is called again. So this one sees the other updates, in case a later webhook changes their template.
+  - {{- include "usc.lenient" (list . "deployment-changes" "/mutate-apps-v1-deployment") | nindent 4 }}
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [UPDATE]}
+    matchConditions:
+      - {name: not-usc, expression: {{ $notUSC | quote }}}
+      {{- include "usc.optedIn" . | nindent 6 }}
+      - name: no-new-hold
+        expression: object.metadata.?annotations[?'usc.io/hold'] == oldObject.metadata.?annotations[?'usc.io/hold']
 
   # This one only reports a failed release in the Deployment's conditions, so it fails open.
   - {{- include "usc.lenient" (list . "deployment-status" "/mutate-apps-v1-deployment") | nindent 4 }}
@@ -99,6 +117,14 @@ webhooks:
     matchConditions:
       - name: spec-changed
         expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+
+  - {{- include "usc.webhook" (list . "deployments" "/validate-apps-v1-deployment") | nindent 4 }}
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [UPDATE]}
+    matchConditions:
+      - {name: not-usc, expression: {{ $notUSC | quote }}}
+      {{- include "usc.optedIn" . | nindent 6 }}
+      {{- include "usc.couldShip" . | nindent 6 }}
 
   - {{- include "usc.webhook" (list . "grayreleases" "/validate-usc-io-v1alpha1-grayrelease") | nindent 4 }}
     rules:
