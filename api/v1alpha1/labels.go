@@ -34,7 +34,7 @@ const (
 	AnnotationDeparting = "usc.io/departing"
 	// AnnotationPCIeDetected on a Node holds what usc-topology found. AnnotationPCIeBandwidth overrides it.
 	AnnotationPCIeDetected = "usc.io/pcie-bandwidth-detected"
-	// AnnotationNUMAZones lists the NUMA zones that a pod's kubelet was expected to choose from.
+	// AnnotationNUMAZones lists the NUMA zones that a pod's kubelet may have chosen.
 	// Where its containers differ, each has a list, and semicolons part them.
 	AnnotationNUMAZones = "usc.io/numa-zones"
 	// AnnotationNUMAReport names the last NodeResourceTopology from before a pod was bound, and says

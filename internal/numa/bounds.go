@@ -101,6 +101,8 @@ type usage struct {
 	places []zoneSet
 	// ways holds the outcomes that these bounds cover, if there are several, for a report to choose among.
 	ways []usage
+	// strayed is true if the pod may be in other zones than were predicted at its binding.
+	strayed bool
 }
 
 func (u usage) held(r, z int) span { return u.shown[r][z].plus(u.hidden[r][z]) }

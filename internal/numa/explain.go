@@ -36,7 +36,8 @@ func (n *Node) explain(now time.Time) {
 		all[r] = r
 	}
 	for _, r := range n.records {
-		r.listed = make([]certainty, len(all))
+		r.listed, r.usage = make([]certainty, len(all)), r.prior
+		r.usage.shown = r.prior.shown.clone()
 	}
 
 	// An exporter may not count some resource at all, which needn't spoil the others.
@@ -112,7 +113,7 @@ func (n *Node) matching(ranks [][]cut, resources []int) (cuts []cut) {
 	for _, rank := range ranks {
 		for _, c := range rank {
 			for _, c.steady = range n.steadyChoices(resources) {
-				if n.sumsUp(c, resources) && n.fitsZones(c, resources) {
+				if n.sumsUp(c, resources) && n.fitsZones(c, resources) && !n.mayBeChance(c) {
 					cuts = append(cuts, c)
 				}
 			}
@@ -122,6 +123,13 @@ func (n *Node) matching(ranks [][]cut, resources []int) (cuts []cut) {
 		}
 	}
 	return cuts
+}
+
+// mayBeChance reports whether a cut counts a pod in whose place the report may hold some that left unseen.
+func (n *Node) mayBeChance(c cut) bool {
+	return n.blind && slices.ContainsFunc(n.records, func(r *record) bool {
+		return len(r.steps) > 0 && n.inCut(r, c) && (n.mayBeFreed(r) || r.after == "" && r.from.After(n.report.at))
+	})
 }
 
 func (n *Node) steadyChoices(resources []int) []bool {
@@ -178,12 +186,13 @@ func (n *Node) fitsZones(c cut, resources []int) bool {
 // forgetWrongZones believes a report that counts just the pods of its time, but in other zones than predicted.
 func (n *Node) forgetWrongZones(resources []int) []cut {
 	current := cut{came: n.report.at, went: n.report.at}
-	if !n.sumsUp(current, resources) {
+	if !n.sumsUp(current, resources) || n.mayBeChance(current) {
 		return nil
 	}
 	for _, pod := range n.records {
 		if n.inCut(pod, current) {
-			pod.usage, pod.strayed = n.report.anywhere(pod.needs), true
+			pod.usage = n.report.anywhere(pod.needs)
+			pod.usage.strayed = true
 		}
 	}
 	return n.matching([][]cut{{current}}, resources)

@@ -88,6 +88,6 @@ func (u *usage) keep(ways []usage) {
 			}
 			return left.shown[r][z]
 		})
-		u.hidden, u.ways = left.hidden, left.ways
+		u.hidden, u.places, u.ways = left.hidden, left.places, left.ways
 	}
 }

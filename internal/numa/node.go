@@ -2,7 +2,6 @@ package numa
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -36,8 +35,10 @@ type Node struct {
 type record struct {
 	uid types.UID
 	needs
-	usage     usage
-	bandwidth int64
+	// prior is what is known of the pod without the current report, and usage what that adds. Later
+	// news can show that the report was misread, so usage is worked out anew each time.
+	prior, usage usage
+	bandwidth    int64
 
 	// from is when it was bound, told when it was told to end, and until when it was gone.
 	from, told, until time.Time
@@ -47,8 +48,8 @@ type record struct {
 	listed []certainty
 
 	observed, admitted bool
-	// strayed is true if the pod may be in other zones than its annotation says.
-	strayed bool
+	// predicted holds the zones that this scheduler's Binding gave, if any, and annotated those that the pod has now.
+	predicted, annotated string
 	// found bounds what the kubelet has free when it admits the pod. It is nil once it has, and for pods bound by others.
 	found grid
 }
@@ -73,6 +74,9 @@ func (n *Node) Update(report *Report, now time.Time) bool {
 			n.steady[r] = foreign.hi
 		}
 	}
+	for _, r := range n.records {
+		r.prior = r.usage
+	}
 	n.report, n.blind, n.vouched, n.doubted = report, false, false, false
 	n.explain(now)
 	return true
@@ -89,6 +93,12 @@ func (n *Node) Observe(pod *corev1.Pod, now time.Time) (changed bool) {
 		n.records = append(n.records, known)
 	}
 	changed, known.observed = !known.observed, true
+	if zones, joined := annotatedZones(pod); joined && zones != known.annotated {
+		changed, known.annotated = true, zones
+		if known.predicted == "" { // A standby follows the leader's corrections.
+			known.prior = n.report.annotatedUsage(known)
+		}
+	}
 	if pod.Status.StartTime != nil && !known.admitted {
 		changed, known.admitted, known.found = true, true, nil
 	}
@@ -111,9 +121,8 @@ func (n *Node) recordOf(pod *corev1.Pod, now time.Time) *record {
 	if pod.DeletionTimestamp != nil {
 		r.told = r.from
 	}
-	var places string
-	// Admission removes these annotations from the pods of contexts, so only the scheduler set them.
-	if _, joined := pod.Labels[v1alpha1.LabelContext]; joined {
+	if zones, joined := annotatedZones(pod); joined {
+		r.annotated = zones
 		var explained bool
 		r.after, explained = strings.CutSuffix(pod.Annotations[v1alpha1.AnnotationNUMAReport], explainedSuffix)
 		if r.after == n.report.version {
@@ -121,12 +130,12 @@ func (n *Node) recordOf(pod *corev1.Pod, now time.Time) *record {
 			n.vouched = !n.doubted
 		}
 		r.bandwidth, _ = parseRate(pod.Annotations[v1alpha1.AnnotationPCIeReserved]) // Without one it is 0.
-		places = pod.Annotations[v1alpha1.AnnotationNUMAZones]
 	}
 	if len(r.steps) == 0 && r.bandwidth == 0 {
 		return nil
 	}
-	r.usage = n.report.somewhere(r.needs, n.report.parsePlaces(places, len(r.steps)))
+	r.prior = n.report.annotatedUsage(r)
+	r.usage = r.prior
 	return r
 }
 
@@ -157,9 +166,9 @@ func (n *Node) disturb(by *record, leaves bool) {
 			}
 			return free.minus(by.usage.held(i, z).orNothing())
 		})
-		before := r.usage.places
-		r.usage = n.report.outcome(r.found, r.needs)
-		r.strayed = r.strayed || !slices.Equal(before, r.usage.places)
+		before := r.prior
+		r.prior = n.report.outcome(r.found, r.needs)
+		r.prior.strayed = before.strayed || !slices.Equal(before.places, r.prior.places)
 	}
 }
 
@@ -168,48 +177,4 @@ func (n *Node) find(uid types.UID) *record {
 		return n.records[i]
 	}
 	return nil
-}
-
-// formatPlaces gives the zones of each container, as in "0;1;0,1", or just once if they are the same.
-func (r *Report) formatPlaces(u usage) string {
-	if !slices.ContainsFunc(u.places, func(zones zoneSet) bool { return zones != u.places[0] }) {
-		return r.formatZones(u.zones())
-	}
-	var words []string
-	for _, zones := range u.places {
-		words = append(words, r.formatZones(zones))
-	}
-	return strings.Join(words, ";")
-}
-
-// parsePlaces allows every container all the named zones, unless the text has a part for each.
-func (r *Report) parsePlaces(text string, containers int) (places []zoneSet) {
-	for word := range strings.SplitSeq(text, ";") {
-		places = append(places, r.parseZones(word))
-	}
-	if len(places) != containers {
-		return slices.Repeat([]zoneSet{union(places)}, containers)
-	}
-	return places
-}
-
-func (r *Report) formatZones(zones zoneSet) string {
-	var numbers []string
-	for z := range zones.each() {
-		numbers = append(numbers, strconv.Itoa(r.zones[z]))
-	}
-	return strings.Join(numbers, ",")
-}
-
-// parseZones returns all zones for a text that doesn't name some of them.
-func (r *Report) parseZones(text string) (zones zoneSet) {
-	for word := range strings.SplitSeq(text, ",") {
-		number, err := strconv.Atoi(word)
-		z := slices.Index(r.zones, number)
-		if err != nil || z < 0 {
-			return r.allZones()
-		}
-		zones |= only(z)
-	}
-	return zones
 }

@@ -316,6 +316,42 @@ func TestRestartDoesNotRelyOnAZoneThatChangedAfterTheBinding(t *testing.T) {
 	}
 }
 
+func TestZoneThatChangedAfterTheBindingIsCorrectedForTheNextScheduler(t *testing.T) {
+	s := newScene(t, topologyWith(4, 4))
+	s.place("a", 4)
+	moved := gpuPod("moved", 3)
+	s.commit(moved)
+	standby := NewNode(s.parse(), s.now)
+	standby.Observe(moved, s.now)
+	s.Remove("a", s.tick())
+	s.admit(moved)
+	correct := func(zones, free string) {
+		t.Helper()
+		if got := s.Corrections()["moved"]; got != zones {
+			t.Fatalf("the correction is %q, want %q", got, zones)
+		}
+		moved.Annotations[v1alpha1.AnnotationNUMAZones] = zones
+		for _, node := range []*Node{s.Node, standby, NewNode(s.parse(), s.now)} {
+			node.Observe(moved, s.now)
+			if got := fmt.Sprint(node.Free(gpu)); got != free || node.Corrections() != nil {
+				t.Errorf("free is %s, want %s; still due are %v", got, free, node.Corrections())
+			}
+		}
+	}
+	correct("0,1", "[1 1] [4 4]")
+	s.publish(1, 4)
+	correct("0", "[1 4] [1 4]")
+}
+
+func TestPodsThatAddUpWhileOthersAreStillUnseenTeachNothing(t *testing.T) {
+	s := newScene(t, topologyWith(2, 4))
+	old, later := gpuPod("old", 2), gpuPod("later", 2)
+	s.admit(later)
+	old.Status.StartTime = &metav1.Time{Time: s.now.Add(-time.Hour)}
+	s.Observe(old, s.now)
+	s.wantFree("[0 2] [2 4]")
+}
+
 func TestSilentKubeletHoldsUpTheNextPodOnlyBriefly(t *testing.T) {
 	s := newScene(t, topologyWith(4, 4))
 	a := gpuPod("a", 1)

@@ -109,9 +109,10 @@ func (n *Node) Commit(claim *Claim, annotations map[string]string, now time.Time
 	if verdict.Refusal != "" {
 		return nil, verdict
 	}
+	zones := n.report.formatPlaces(u)
 	n.records = append(n.records, &record{
-		uid: claim.UID, needs: n.report.needs(claim.Demand), usage: u, bandwidth: claim.Bandwidth,
-		from: now, after: n.report.version, found: left.free,
+		uid: claim.UID, needs: n.report.needs(claim.Demand), prior: u, bandwidth: claim.Bandwidth,
+		from: now, after: n.report.version, found: left.free, predicted: zones, annotated: zones,
 	})
 	n.explain(now)
 
@@ -119,7 +120,7 @@ func (n *Node) Commit(claim *Claim, annotations map[string]string, now time.Time
 	if n.podsTellAll() {
 		stamps[v1alpha1.AnnotationNUMAReport] += explainedSuffix
 	}
-	if zones := n.report.formatPlaces(u); zones != "" {
+	if zones != "" {
 		stamps[v1alpha1.AnnotationNUMAZones] = zones
 	}
 	if claim.Bandwidth > 0 {
@@ -130,7 +131,7 @@ func (n *Node) Commit(claim *Claim, annotations map[string]string, now time.Time
 
 // podsTellAll reports whether the pods' annotations alone give what each zone has in use.
 func (n *Node) podsTellAll() bool {
-	return !slices.ContainsFunc(n.records, func(r *record) bool { return r.strayed && !r.gone() }) &&
+	return !slices.ContainsFunc(n.records, func(r *record) bool { return r.usage.strayed && !r.gone() }) &&
 		(n.vouched || !slices.ContainsFunc(n.foreign, func(foreign span) bool { return foreign.hi > 0 }))
 }
 

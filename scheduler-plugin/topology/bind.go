@@ -66,7 +66,7 @@ func (n *nodes) commit(ctx context.Context, claim *numa.Claim, name string) (map
 	defer n.mu.Unlock()
 	for {
 		known := n.byName[name]
-		if known == nil || known.Node == nil {
+		if !known.usable() {
 			return nil, fmt.Errorf("node %s has lost its NodeResourceTopology", name)
 		}
 		if wait := known.Wait(claim.UID, time.Now()); wait > 0 {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/usc-scheduler/usc/internal/numa"
@@ -21,6 +22,8 @@ type nodes struct {
 	objects  corelisters.NodeLister
 	activate func(map[string]*corev1.Pod)
 	synced   []cache.InformerSynced
+	// outdated holds the nodes where a pod's annotation needs correcting.
+	outdated workqueue.TypedRateLimitingInterface[string]
 
 	mu      sync.Mutex
 	byName  map[string]*node
@@ -34,6 +37,8 @@ type node struct {
 	// changed, if anybody waits, is closed at the next change.
 	changed chan struct{}
 }
+
+func (n *node) usable() bool { return n != nil && n.Node != nil }
 
 func (n *node) wake() {
 	if n != nil && n.changed != nil {
@@ -77,7 +82,7 @@ func (n *nodes) forecast(pod *corev1.Pod, c *cycle, object *corev1.Node) numa.Ve
 
 func (n *nodes) judge(c *cycle, name string, annotations map[string]string) numa.Verdict {
 	switch known := n.byName[name]; {
-	case known != nil && known.Node != nil:
+	case known.usable():
 		return known.Forecast(c.claim, annotations, c.without, c.ahead)
 	case !needsReport(c.claim):
 		return numa.Verdict{}
@@ -102,7 +107,7 @@ func (n *nodes) claimOf(pod *corev1.Pod) *numa.Claim {
 func (n *nodes) change(name string, apply func(*numa.Node) bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if known := n.byName[name]; known != nil && known.Node != nil && apply(known.Node) {
+	if known := n.byName[name]; known.usable() && apply(known.Node) {
 		n.announce(name, false)
 	}
 }
@@ -110,7 +115,11 @@ func (n *nodes) change(name string, apply func(*numa.Node) bool) {
 // announce wakes the pods that wait for their turn on a node, and retries the refused ones that it
 // would now take. A new report may also show whom a pod could preempt.
 func (n *nodes) announce(name string, newReport bool) {
-	n.byName[name].wake()
+	known := n.byName[name]
+	known.wake()
+	if known.usable() && len(known.Corrections()) > 0 {
+		n.outdated.Add(name)
+	}
 	retry := map[string]*corev1.Pod{}
 	for uid, w := range n.waiting {
 		if !w.nodes.Has(name) {
@@ -162,9 +171,8 @@ func (n *nodes) reportChanged(object *nrt.NodeResourceTopology, written, now tim
 		known.Node = nil
 	} else if known.Node == nil || !known.Update(report, now) {
 		known.Node = numa.NewNode(report, now)
-		items, _ := n.pods.ByIndex(podsByNode, object.Name) // The index exists.
-		for _, item := range items {
-			known.Observe(item.(*corev1.Pod), now)
+		for _, pod := range n.podsOn(object.Name) {
+			known.Observe(pod, now)
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 )
@@ -34,7 +35,9 @@ func watchNodes(ctx context.Context, handle fwk.Handle) (*nodes, error) {
 		pods: pods.GetIndexer(), objects: core.Nodes().Lister(),
 		activate: func(pods map[string]*corev1.Pod) { handle.Activate(klog.FromContext(ctx), pods) },
 		byName:   map[string]*node{}, waiting: map[types.UID]*waiter{},
+		outdated: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]()),
 	}
+	go n.correctPods(ctx, handle.ClientSet().CoreV1())
 	return n, errors.Join(n.watchPods(pods), n.watchReports(ctx, handle.KubeConfig()))
 }
 

@@ -157,6 +157,27 @@ func TestReportThatListsAFinishedPodHoldsNoRoom(t *testing.T) {
 	z.Must(harness.Equal(z.waitRunning("next").Annotations[v1alpha1.AnnotationNUMAZones], "0"))
 }
 
+func TestPodThatTurnsUpInAnotherZoneHasItsAnnotationCorrected(t *testing.T) {
+	z := newZoned(parallel(t), "{numa: Required}")
+	node := z.Node("a", harness.Capacity(machine.GPU, "8"))
+	report := func(freeInZone0 int) {
+		z.Apply(fmt.Sprintf(`
+apiVersion: topology.node.k8s.io/v1alpha2
+kind: NodeResourceTopology
+metadata: {name: %s, ownerReferences: [{apiVersion: v1, kind: Node, name: %[1]s, uid: "%s"}]}
+attributes: [{name: topologyManagerPolicy, value: single-numa-node}]
+zones:
+  - {name: node-0, type: Node, resources: [{name: nvidia.com/gpu, capacity: "4", allocatable: "4", available: "%d"}]}
+  - {name: node-1, type: Node, resources: [{name: nvidia.com/gpu, capacity: "4", allocatable: "4", available: "4"}]}`, node.Name, node.UID, freeInZone0))
+	}
+	zones := func() string { return z.waitRunning("p").Annotations[v1alpha1.AnnotationNUMAZones] }
+	report(0)
+	z.pod("p", withGPUs("2"))
+	z.Must(harness.Equal(zones(), "1"))
+	report(2)
+	z.Eventually("the annotation follows the report", func() error { return harness.Equal(zones(), "0") })
+}
+
 func TestRequiredAlignmentIsNotAssumed(t *testing.T) {
 	z := newZoned(parallel(t), "{numa: Required}")
 	silent := z.Node("silent", harness.Capacity(machine.GPU, "8"))

@@ -2,6 +2,7 @@
 package oracle
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -20,10 +21,12 @@ import (
 )
 
 const (
-	histories, steps = 120, 120
+	steps = 120
 	// A zone has the bandwidth for two pods.
 	podBandwidth = 8_000_000_000
 )
+
+var histories = flag.Int("histories", 120, "How many random histories each test plays.")
 
 var nodeAnnotations = map[string]string{v1alpha1.AnnotationPCIeBandwidth: "16G"}
 
@@ -41,6 +44,8 @@ type history struct {
 	written  time.Time
 	bound    []*corev1.Pod
 	reserved map[types.UID]bool
+	// racy is true if pods also end between another's binding and its admission.
+	racy bool
 }
 
 func newHistory(t *testing.T, seed uint64) *history {
@@ -110,13 +115,31 @@ func (h *history) place() (placed bool) {
 	if h.random.IntN(8) == 0 {
 		h.publish()
 	}
-	if result := h.kubelet.Admit(pod); !result.Admit {
+	raced := h.racy && h.random.IntN(4) == 0
+	if raced {
+		h.end()
+	}
+	if result := h.kubelet.Admit(pod); !result.Admit && raced {
+		h.belief.Remove(pod.UID, h.tick())
+		return false
+	} else if !result.Admit {
 		h.t.Fatalf("seed %d: the kubelet refused %s on %+v: %s\n%v", h.seed, pod.Name, h.kubelet.Spec, result.Message, claim.Demand)
 	}
-	h.reserved[pod.UID] = claim.Bandwidth > 0
+	h.reserved[pod.UID] = claim.Bandwidth > 0 && !raced
 	h.checkBandwidth()
 	h.run(pod)
 	return true
+}
+
+// correct writes the annotations that the scheduler finds outdated.
+func (h *history) correct() {
+	due := h.belief.Corrections()
+	for _, pod := range h.bound {
+		if zones, outdated := due[pod.UID]; outdated {
+			pod.Annotations[v1alpha1.AnnotationNUMAZones] = zones
+			h.belief.Observe(pod, h.now)
+		}
+	}
 }
 
 func (h *history) checkBandwidth() {
@@ -175,6 +198,7 @@ func (h *history) checkBounds() {
 }
 
 func (h *history) step() (placed bool) {
+	defer h.correct()
 	switch roll := h.random.IntN(100); {
 	case roll < 50:
 		return h.place()
@@ -192,7 +216,7 @@ func (h *history) step() (placed bool) {
 
 func TestKubeletAdmitsWhatIsBoundAndNoZoneIsOverbooked(t *testing.T) {
 	placed := 0
-	for seed := range uint64(histories) {
+	for seed := range uint64(*histories) {
 		h := newHistory(t, seed)
 		for range steps {
 			if h.step() {
@@ -202,14 +226,36 @@ func TestKubeletAdmitsWhatIsBoundAndNoZoneIsOverbooked(t *testing.T) {
 		}
 	}
 	// Refusing everything would pass the checks above.
-	if t.Logf("placed %d pods", placed); placed < histories*steps/10 {
+	if t.Logf("placed %d pods", placed); placed < *histories*steps/10 {
 		t.Errorf("only %d pods were placed", placed)
+	}
+}
+
+func TestZonesStayKnownThoughPodsEndDuringBindingsAndTheSchedulerRestarts(t *testing.T) {
+	for seed := range uint64(*histories / 2) {
+		h := newHistory(t, seed)
+		h.racy = true
+		for range steps {
+			h.step()
+			h.checkBounds()
+		}
+	}
+}
+
+// In these histories a report's sums also fit other pods than those that it counts.
+func TestReportThatAddsUpByChanceIsNotBelieved(t *testing.T) {
+	for _, seed := range []uint64{409, 713, 806, 902, 2454} {
+		h := newHistory(t, seed)
+		for range steps {
+			h.step()
+			h.checkBounds()
+		}
 	}
 }
 
 func TestFreshReportRefusesLittleThatTheKubeletAdmits(t *testing.T) {
 	offered, wronged := 0, 0
-	for seed := range uint64(histories) {
+	for seed := range uint64(*histories) {
 		h := newHistory(t, seed)
 		for range steps / 2 {
 			h.step()
@@ -240,7 +286,7 @@ func TestFreshReportRefusesLittleThatTheKubeletAdmits(t *testing.T) {
 
 func TestPreemptionMakesTheRoomThatItForesees(t *testing.T) {
 	helped := 0
-	for seed := range uint64(histories) {
+	for seed := range uint64(*histories) {
 		h := newHistory(t, seed)
 		for range steps / 2 {
 			h.step()
@@ -265,7 +311,7 @@ func TestPreemptionMakesTheRoomThatItForesees(t *testing.T) {
 			}
 		}
 	}
-	if helped < histories {
+	if helped < *histories {
 		t.Errorf("preemption helped only %d pods", helped)
 	}
 }
