@@ -116,7 +116,7 @@ func (a podAdmission) prepare(pod *corev1.Pod, resolved *resolve.Resolved, trace
 	dropStamps(pod)
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationTraceparent, string(trace))
 	pod.Spec.SchedulerName = a.schedulerName
-	pod.Spec.Tolerations = append(pod.Spec.Tolerations, podspec.MissingTolerations(&pod.Spec, resolved.Profile.Tolerations)...)
+	podspec.Tolerate(&pod.Spec, resolved.Profile.Tolerations)
 	podspec.FitGoRuntime(&pod.Spec, resolved.Profile.GoRuntime)
 	if affinity := podspec.AffinityOf(resolved); len(affinity) > 0 {
 		affinity.AddTo(&pod.Spec)

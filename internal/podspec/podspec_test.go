@@ -125,3 +125,21 @@ func TestBadTolerationNamesItsField(t *testing.T) {
 		}
 	}
 }
+
+func TestAProfilesTolerationReplacesTheAPIServersDefaultButNotThePodsOwn(t *testing.T) {
+	lost := func(seconds string) string {
+		return "{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: " + seconds + "}"
+	}
+	for _, c := range []struct{ has, profile, want string }{
+		{lost("300"), lost("3600"), lost("3600")},
+		{lost("300"), "{operator: Exists}", "{operator: Exists}"},
+		{lost("300"), "{key: pool}", lost("300") + ", {key: pool}"},
+		{lost("20"), lost("3600"), lost("20")},
+	} {
+		spec := parse[corev1.PodSpec](t, "tolerations: ["+c.has+"]")
+		Tolerate(spec, *parse[[]corev1.Toleration](t, "["+c.profile+"]"))
+		if diff := cmp.Diff(*parse[[]corev1.Toleration](t, "["+c.want+"]"), spec.Tolerations); diff != "" {
+			t.Errorf("%s with the profile's %s: %s", c.has, c.profile, diff)
+		}
+	}
+}

@@ -8,6 +8,25 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
+// defaultTolerationSeconds is how long the API server lets a pod tolerate a lost node, unless it says otherwise.
+const defaultTolerationSeconds = 300
+
+// Tolerate adds tolerations to a new pod. The API server has already added its defaults, and of two
+// tolerations for one taint the first counts, so those give way.
+func Tolerate(spec *corev1.PodSpec, wanted []corev1.Toleration) {
+	spec.Tolerations = slices.DeleteFunc(spec.Tolerations, func(has corev1.Toleration) bool {
+		return isDefault(has) && slices.ContainsFunc(wanted, func(t corev1.Toleration) bool {
+			return t.Value == "" && (t.Key == "" || t.Key == has.Key) && (t.Effect == "" || t.Effect == has.Effect)
+		})
+	})
+	spec.Tolerations = append(spec.Tolerations, MissingTolerations(spec, wanted)...)
+}
+
+func isDefault(t corev1.Toleration) bool {
+	return (t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable) && t.Operator == corev1.TolerationOpExists &&
+		t.Effect == corev1.TaintEffectNoExecute && t.TolerationSeconds != nil && *t.TolerationSeconds == defaultTolerationSeconds
+}
+
 // MissingTolerations returns those of wanted that a pod lacks.
 func MissingTolerations(spec *corev1.PodSpec, wanted []corev1.Toleration) []corev1.Toleration {
 	return slices.DeleteFunc(slices.Clone(wanted), func(toleration corev1.Toleration) bool {
