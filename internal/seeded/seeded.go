@@ -9,7 +9,7 @@ import (
 )
 
 // Check is rapid.Check from a fixed seed, unless -rapid.seed gives another.
-func Check(t *testing.T, property func(*rapid.T)) {
+func Check(t testing.TB, property func(*rapid.T)) {
 	t.Helper()
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
 		if err := flag.Set("rapid.seed", "1"); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	schedulerplugin "github.com/usc-scheduler/usc/scheduler-plugin"
+	"github.com/usc-scheduler/usc/internal/seeded"
 	"github.com/usc-scheduler/usc/test/harness"
 	"github.com/usc-scheduler/usc/test/inprocess"
 )
@@ -179,7 +180,7 @@ func TestPodIsBoundExactlyWhenAMatchingNodeHasRoom(t *testing.T) {
 	atBothSizes(t, func(e *env) {
 		// One scheduler lives through all histories, as making one is slow.
 		m := &model{env: e}
-		rapid.Check(e.t, func(t *rapid.T) {
+		seeded.Check(e.t, func(t *rapid.T) {
 			m.changeContext(t)
 			t.Repeat(map[string]func(*rapid.T){
 				"put a node": m.putNode, "remove a node": m.removeNode, "change the context": m.changeContext,
