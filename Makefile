@@ -14,7 +14,7 @@ GO_TEST := go test -vet=off # lint runs vet
 E2E = $(GO_TEST) -count=1 -timeout=25m -parallel=$(PARALLEL) -run='$(value RUN)' $(if $(RUN)$(V),-v) -p=1 ./test/e2e/...
 
 .NOTPARALLEL: # Go already uses every core, and checks must not race with generate.
-.PHONY: test-external test-race help build generate check-generated tidy lint unit e2e test sandbox sandbox-down demo bench
+.PHONY: test-external test-race help build generate check-generated tidy lint unit fuzz e2e test sandbox sandbox-down demo bench
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -50,6 +50,13 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint; PKG=./internal/... narrows it
 
 unit: ## Run the tests that need no sandbox
 	$(GO_TEST) $$(go list work | grep -v /test/e2e)
+
+fuzz: ## Fuzz each parser for FUZZTIME (10s); RUN=regex narrows them
+	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9]+' . | sed 's,/[^/]*:func,,' | grep -E ' .*($(or $(value RUN),Fuzz))' | sort | { \
+		while read -r package target; do \
+			echo "$$target"; \
+			$(GO_TEST) -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(or $(FUZZTIME),10s) -fuzzminimizetime=100x $$package || failed=1; \
+		done; exit $${failed:-0}; }
 
 e2e: tools build ## Run the end-to-end tests; RUN=regex narrows them, GATEWAY=all repeats more on Gateway API, KUBERNETES_BIN=DIR swaps the control plane
 	$(E2E)

@@ -109,7 +109,9 @@ func Remember(anchor client.Object, service string, memory plan.Memory) {
 func (w *Objects) Recall() (service string, memory plan.Memory) {
 	if w.Anchor != nil {
 		service = w.Anchor.GetAnnotations()[AnnotationService]
-		_ = json.Unmarshal([]byte(w.Anchor.GetAnnotations()[annotationMemory]), &memory)
+		if json.Unmarshal([]byte(w.Anchor.GetAnnotations()[annotationMemory]), &memory) != nil {
+			memory = plan.Memory{}
+		}
 	}
 	return service, memory
 }

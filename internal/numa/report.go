@@ -17,8 +17,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// maxZones is twice the kubelet's default limit.
-const maxZones = 16
+const (
+	// maxZones is twice the kubelet's default limit.
+	maxZones = 16
+	// maxAmount is beyond any zone's memory, and keeps sums from overflowing.
+	maxAmount = 1 << 50
+)
 
 // The topology manager's policies.
 const (
@@ -71,6 +75,9 @@ func ParseReport(object *nrt.NodeResourceTopology, at time.Time) (*Report, error
 		if err != nil {
 			return nil, errors.New("a zone of type Node isn't named node-NUMBER")
 		}
+		if _, twice := zones[number]; twice {
+			return nil, fmt.Errorf("it lists zone %d twice", number)
+		}
 		zones[number] = zone.Resources
 	}
 	if len(zones) == 0 || len(zones) > maxZones {
@@ -80,8 +87,8 @@ func ParseReport(object *nrt.NodeResourceTopology, at time.Time) (*Report, error
 	for z, number := range report.zones {
 		for _, info := range zones[number] {
 			resource := report.add(corev1.ResourceName(info.Name))
-			resource.allocatable[z] = max(info.Allocatable.Value(), 0)
-			resource.capacity[z] = max(info.Capacity.Value(), resource.allocatable[z])
+			resource.allocatable[z] = min(max(info.Allocatable.Value(), 0), maxAmount)
+			resource.capacity[z] = min(max(info.Capacity.Value(), resource.allocatable[z]), maxAmount)
 			resource.available[z] = min(max(info.Available.Value(), 0), resource.allocatable[z])
 		}
 	}

@@ -50,8 +50,8 @@ func readDevices(sysfs string, classes []string) ([]device, error) {
 			continue
 		}
 		d := device{path: pathTo(dir), zone: -1}
-		if zone, err := strconv.Atoi(read(dir, "numa_node")); err == nil {
-			d.zone = zone
+		if zone, err := strconv.ParseUint(read(dir, "numa_node"), 10, 16); err == nil {
+			d.zone = int(zone)
 		}
 		// A display with one lane is the management controller's console.
 		if len(d.path) > 0 && (!strings.HasPrefix(class, "0300") || d.path[len(d.path)-1].lanes > 1) {
@@ -64,11 +64,8 @@ func readDevices(sysfs string, classes []string) ([]device, error) {
 func pathTo(dir string) []hop {
 	var path []hop
 	for ; pciAddress.MatchString(filepath.Base(dir)); dir = filepath.Dir(dir) {
-		h := hop{address: filepath.Base(dir), speed: number(dir, "max_link_speed"), lanes: number(dir, "max_link_width")}
-		if h.lanes > 32 { // Functions without a link say 63 or 255.
-			h.lanes = 0
-		}
-		path = append(path, h)
+		// Functions without a link say that they have 63 or 255 lanes.
+		path = append(path, hop{address: filepath.Base(dir), speed: number(dir, "max_link_speed", 2.5, 1024), lanes: number(dir, "max_link_width", 1, 32)})
 	}
 	slices.Reverse(path)
 	return path
@@ -80,10 +77,10 @@ func read(dir, attribute string) string {
 	return strings.TrimSpace(string(content))
 }
 
-// number reads the start of a text such as "16.0 GT/s PCIe", and makes 0 of "Unknown".
-func number(dir, attribute string) float64 {
+// number reads the start of a text such as "16.0 GT/s PCIe", and makes 0 of "Unknown" and of what no link has.
+func number(dir, attribute string, least, most float64) float64 {
 	word, _, _ := strings.Cut(read(dir, attribute), " ")
-	if value, err := strconv.ParseFloat(word, 64); err == nil && value > 0 {
+	if value, err := strconv.ParseFloat(word, 64); err == nil && value >= least && value <= most {
 		return value
 	}
 	return 0

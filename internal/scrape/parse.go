@@ -51,7 +51,9 @@ func (s *Source) parse(body io.Reader, durations bool) (verdict.Totals, error) {
 		if err != nil {
 			return verdict.Totals{}, err
 		}
-		totals.Calls += int64(sample.value)
+		if totals.Calls += int64(sample.value); totals.Calls > maxCount {
+			return verdict.Totals{}, fmt.Errorf("%s adds up to more than any counter can", s.counter)
+		}
 		if failed {
 			totals.Errors += int64(sample.value)
 		}
@@ -71,7 +73,7 @@ func (s *Source) samples(body io.Reader, names []string) (map[string][]sample, e
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxBody+1)
 	for lines.Scan() {
-		line := lines.Bytes()
+		line := bytes.TrimLeft(lines.Bytes(), " \t")
 		if end := bytes.IndexAny(line, "{ \t"); end > 0 && slices.Contains(names, string(line[:end])) {
 			wanted.Write(line)
 			wanted.WriteByte('\n')
@@ -108,7 +110,7 @@ func (s *Source) durations(buckets, sums []sample) (*verdict.Durations, error) {
 	upTo := map[float64]float64{}
 	for _, bucket := range buckets {
 		bound, err := strconv.ParseFloat(bucket.labels.get("le"), 64)
-		if err != nil || math.IsNaN(bound) {
+		if err != nil || !(math.Abs(bound) <= maxCount || math.IsInf(bound, 1)) {
 			return nil, fmt.Errorf("a bucket of %s has no bound", s.histogram)
 		}
 		upTo[bound*s.toMilliseconds] += bucket.value

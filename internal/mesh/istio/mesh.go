@@ -112,11 +112,13 @@ func (s *State) readByPort() {
 
 // declaredBy reads an annotation that someone has broken as empty, which starts every wait afresh.
 func declaredBy(rule *istio.DestinationRule) (subsets []plan.Subset) {
-	var declared map[string]time.Time
-	_ = json.Unmarshal([]byte(rule.Annotations[mesh.AnnotationDeclared]), &declared)
+	var declared map[string]*time.Time
+	if json.Unmarshal([]byte(rule.Annotations[mesh.AnnotationDeclared]), &declared) != nil {
+		return nil
+	}
 	for _, subset := range rule.Spec.Subsets {
-		if since, ok := declared[subset.Name]; ok {
-			subsets = append(subsets, plan.Subset{Name: subset.Name, Labels: subset.Labels, Since: since})
+		if since := declared[subset.Name]; since != nil {
+			subsets = append(subsets, plan.Subset{Name: subset.Name, Labels: subset.Labels, Since: *since})
 		}
 	}
 	return subsets
