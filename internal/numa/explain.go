@@ -99,6 +99,13 @@ func (n *Node) guesses() [][]cut {
 			older = append(older, cut{came: moment, went: moment})
 		}
 	}
+	for _, r := range n.records {
+		for _, departure := range r.overtaken {
+			if departure.After(opens) && !departure.After(closes) {
+				near = append(near, cut{came: r.from.Add(-time.Nanosecond), went: departure})
+			}
+		}
+	}
 	departures := latest(went, maxMomentsApart)
 	for _, arrival := range latest(came, maxMomentsApart) {
 		for _, departure := range departures {
@@ -113,7 +120,7 @@ func (n *Node) matching(ranks [][]cut, resources []int) (cuts []cut) {
 	for _, rank := range ranks {
 		for _, c := range rank {
 			for _, c.steady = range n.steadyChoices(resources) {
-				if n.sumsUp(c, resources) && n.fitsZones(c, resources) && !n.mayBeChance(c) {
+				if n.sumsUp(c, resources) && n.fitsZones(c, resources) {
 					cuts = append(cuts, c)
 				}
 			}
@@ -122,13 +129,17 @@ func (n *Node) matching(ranks [][]cut, resources []int) (cuts []cut) {
 			break
 		}
 	}
+	if !slices.ContainsFunc(cuts, func(c cut) bool { return !n.mayBeChance(c, n.report.at) }) {
+		return nil
+	}
 	return cuts
 }
 
-// mayBeChance reports whether a cut counts a pod in whose place the report may hold some that left unseen.
-func (n *Node) mayBeChance(c cut) bool {
+// mayBeChance reports whether a cut counts a pod that was terminating or came after a moment. In its
+// place the report may hold some that left unseen.
+func (n *Node) mayBeChance(c cut, moment time.Time) bool {
 	return n.blind && slices.ContainsFunc(n.records, func(r *record) bool {
-		return len(r.steps) > 0 && n.inCut(r, c) && (n.mayBeFreed(r) || r.after == "" && r.from.After(n.report.at))
+		return len(r.steps) > 0 && n.inCut(r, c) && (n.mayBeFreed(r) || r.from.After(moment))
 	})
 }
 
@@ -186,7 +197,7 @@ func (n *Node) fitsZones(c cut, resources []int) bool {
 // forgetWrongZones believes a report that counts just the pods of its time, but in other zones than predicted.
 func (n *Node) forgetWrongZones(resources []int) []cut {
 	current := cut{came: n.report.at, went: n.report.at}
-	if !n.sumsUp(current, resources) || n.mayBeChance(current) {
+	if !n.sumsUp(current, resources) || n.mayBeChance(current, n.report.at.Add(-lag)) {
 		return nil
 	}
 	for _, pod := range n.records {

@@ -42,6 +42,8 @@ type record struct {
 
 	// from is when it was bound, told when it was told to end, and until when it was gone.
 	from, told, until time.Time
+	// overtaken holds when other pods went while this one was on its way to the kubelet.
+	overtaken []time.Time
 	// after is the version of a report that was there before the pod.
 	after string
 	// listed says for each resource whether the report counts the pod.
@@ -147,6 +149,11 @@ func (n *Node) Remove(uid types.UID, now time.Time) bool {
 	}
 	if known.until, known.found = now, nil; !known.leaving() {
 		n.disturb(known, true)
+	}
+	for _, r := range n.records {
+		if r.found != nil {
+			r.overtaken = append(r.overtaken, now)
+		}
 	}
 	n.explain(now)
 	return true

@@ -214,16 +214,20 @@ func (h *history) step() (placed bool) {
 	return false
 }
 
+func (h *history) play() (placed int) {
+	for range steps {
+		if h.step() {
+			placed++
+		}
+		h.checkBounds()
+	}
+	return placed
+}
+
 func TestKubeletAdmitsWhatIsBoundAndNoZoneIsOverbooked(t *testing.T) {
 	placed := 0
 	for seed := range uint64(*histories) {
-		h := newHistory(t, seed)
-		for range steps {
-			if h.step() {
-				placed++
-			}
-			h.checkBounds()
-		}
+		placed += newHistory(t, seed).play()
 	}
 	// Refusing everything would pass the checks above.
 	if t.Logf("placed %d pods", placed); placed < *histories*steps/10 {
@@ -235,20 +239,17 @@ func TestZonesStayKnownThoughPodsEndDuringBindingsAndTheSchedulerRestarts(t *tes
 	for seed := range uint64(*histories / 2) {
 		h := newHistory(t, seed)
 		h.racy = true
-		for range steps {
-			h.step()
-			h.checkBounds()
-		}
+		h.play()
 	}
 }
 
 // In these histories a report's sums also fit other pods than those that it counts.
 func TestReportThatAddsUpByChanceIsNotBelieved(t *testing.T) {
-	for _, seed := range []uint64{409, 713, 806, 902, 2454} {
-		h := newHistory(t, seed)
-		for range steps {
-			h.step()
-			h.checkBounds()
+	for racy, seeds := range map[bool][]uint64{false: {409, 713, 806, 902, 2454}, true: {114, 233, 824, 1173}} {
+		for _, seed := range seeds {
+			h := newHistory(t, seed)
+			h.racy = racy
+			h.play()
 		}
 	}
 }
