@@ -19,10 +19,13 @@ func init() {
 }
 
 // rounds is the usual number of timed rounds, unless ROUNDS=N asks for another.
-func rounds(b *B, usual int) int {
-	n, err := strconv.Atoi(cmp.Or(os.Getenv("ROUNDS"), strconv.Itoa(usual)))
+func rounds(b *B, usual int) int { return number(b, "ROUNDS", usual) }
+
+// number returns a variable of the environment, or else its usual value.
+func number(b *B, name string, usual int) int {
+	n, err := strconv.Atoi(cmp.Or(os.Getenv(name), strconv.Itoa(usual)))
 	if err != nil || n < 1 {
-		b.Fatalf("ROUNDS must be a positive number")
+		b.Fatalf("%s must be a positive number", name)
 	}
 	return n
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/usc-scheduler/usc/test/sandbox"
+	"github.com/usc-scheduler/usc/test/sandbox/process"
 )
 
 // USC's programs sign their own certificates, and listen on loopback.
@@ -72,4 +73,25 @@ func (e *Env) Metrics(component, token string, parts ...string) (lines []string,
 		}
 	}
 	return lines, nil
+}
+
+// Leader waits until just one of two controller replicas says that it leads, and returns both.
+func (e *Env) Leader() (leader, standby *process.Process) {
+	e.T.Helper()
+	e.Eventually("one controller leads", func() error {
+		leader, standby = nil, nil
+		for _, replica := range e.Component(sandbox.Controller).Replicas() {
+			page, err := Fetch(e.T.Context(), "http://"+replica.Addrs["metrics"]+"/metrics", "")
+			if err != nil {
+				return err
+			}
+			if strings.Contains(page, `leader_election_master_status{name="usc-controller"} 1`) {
+				leader = replica
+			} else {
+				standby = replica
+			}
+		}
+		return Equal(leader != nil && standby != nil, true)
+	})
+	return leader, standby
 }
