@@ -124,6 +124,7 @@ var (
 	unitMapKind    = v1alpha1.GroupVersion.WithKind("UnitMap")
 	profileKind    = v1alpha1.GroupVersion.WithKind("ComputeProfile")
 	deploymentKind = appsv1.SchemeGroupVersion.WithKind("Deployment")
+	replicaSetKind = appsv1.SchemeGroupVersion.WithKind("ReplicaSet")
 	podKind        = corev1.SchemeGroupVersion.WithKind("Pod")
 	nodeKind       = corev1.SchemeGroupVersion.WithKind("Node")
 )

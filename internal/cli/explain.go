@@ -7,7 +7,9 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
@@ -113,8 +115,12 @@ func (a *app) explainAll(ctx context.Context) error {
 		profiles v1alpha1.ComputeProfileList
 	)
 	var mapsErr, profilesErr error
+	joined := metadataOf(replicaSetKind)
 	if err := together(
 		func() error { return a.client.List(ctx, &contexts, a.scope()) },
+		func() error {
+			return a.without("ReplicaSets", a.client.List(ctx, joined, a.scope(), client.HasLabels{v1alpha1.LabelContext}))
+		},
 		func() error { mapsErr = a.client.List(ctx, &maps); return nil },
 		func() error { profilesErr = a.client.List(ctx, &profiles); return nil },
 		func() error { return a.readAliases(ctx) },
@@ -132,15 +138,41 @@ func (a *app) explainAll(ctx context.Context) error {
 		}
 		reads = append(reads, a.releaseReads(ctx, f)...)
 	}
+	var missing []explain.Finding
+	reads = append(reads, func() (err error) { missing, err = a.missingContexts(ctx, joined.Items, contexts.Items); return err })
 	if err := together(reads...); err != nil {
 		return err
 	}
+	findings := append(explain.All(all), missing...)
+	explain.Sort(findings)
 
 	calm := green("Nothing needs attention among %s %s.", explain.Count(len(all), "context"), a.where())
 	if len(all) == 0 {
 		calm = a.none("contexts", "explain")
 	}
-	return a.showFindings(explain.All(all), calm)
+	return a.showFindings(findings, calm)
+}
+
+// missingContexts reads in full only the ReplicaSets whose context isn't there.
+func (a *app) missingContexts(ctx context.Context, joined []metav1.PartialObjectMetadata, contexts []v1alpha1.SchedulingContext) ([]explain.Finding, error) {
+	exists := map[client.ObjectKey]bool{}
+	for i := range contexts {
+		exists[client.ObjectKeyFromObject(&contexts[i])] = true
+	}
+	joined = slices.DeleteFunc(joined, func(set metav1.PartialObjectMetadata) bool {
+		return exists[client.ObjectKey{Namespace: set.Namespace, Name: set.Labels[v1alpha1.LabelContext]}]
+	})
+	found, reads := make([][]explain.Finding, len(joined)), make([]func() error, len(joined))
+	for i := range joined {
+		reads[i] = func() error {
+			var set appsv1.ReplicaSet
+			err := a.client.Get(ctx, client.ObjectKeyFromObject(&joined[i]), &set)
+			found[i] = explain.MissingContext(&set)
+			return a.without("ReplicaSets", client.IgnoreNotFound(err))
+		}
+	}
+	err := together(reads...)
+	return slices.Concat(found...), err
 }
 
 func named[T any, P interface {

@@ -40,6 +40,22 @@ func TestCLISaysWhichConstraintLeavesAPodNoNode(t *testing.T) {
 	p.run("status pay --wait --timeout=2m").gives(0)
 }
 
+func TestCLIFindsPodsThatNameAMissingContext(t *testing.T) {
+	p := plugin{parallel(t)}
+	p.Node("a")
+	p.Create(harness.Deployment("pay", 2, harness.InContext("pya")))
+	p.comesToSay("explain", "✗ error  $NS/pya: The pods of Deployment/pay name a context that doesn't exist", "refuses to create 2 pods", "kubectl edit deployment/pay")
+
+	p.Apply(releaseContext("pya", ""))
+	p.WaitRolledOut("pay")
+	p.comesToSay("explain", "Nothing needs attention")
+
+	p.Kubectl("delete", "usc", "pya")
+	p.run("explain").gives(0, "! warning", "They keep running")
+	p.Scale("pay", 0)
+	p.comesToSay("explain", "There are no contexts")
+}
+
 func TestCLIDoesWhatATenantMayAndSaysWhatItCouldNotSee(t *testing.T) {
 	p := plugin{parallel(t)}
 	p.Node("a", harness.Region(p.Name("east")))
