@@ -125,13 +125,12 @@ func MarkOffline(status *v1alpha1.EdgeSiteStatus, why string, now time.Time) {
 	}
 }
 
-// recordDecisions takes only those of namespaces that the site is granted, as their tenants will see them.
+// recordDecisions takes only those on contexts that the site is granted, as their tenants will see them.
 func recordDecisions(site *v1alpha1.EdgeSite, decisions []*wire.Decision, now time.Time) {
 	status := &site.Status
 	for _, d := range decisions {
 		trace := string(d.Trace(site.Name))
-		granted := slices.ContainsFunc(site.Spec.Contexts, func(grant v1alpha1.ContextGrant) bool { return grant.Namespace == d.Namespace })
-		if !granted || slices.ContainsFunc(status.OfflineDecisions, func(known v1alpha1.OfflineDecision) bool { return known.Traceparent == trace }) {
+		if !site.Spec.Grants(d.Namespace, d.Context) || slices.ContainsFunc(status.OfflineDecisions, func(known v1alpha1.OfflineDecision) bool { return known.Traceparent == trace }) {
 			continue
 		}
 		status.OfflineDecisionCount++

@@ -59,6 +59,16 @@ func TestUsingNewCredentialsDropsOnlyOlderOnes(t *testing.T) {
 	}
 }
 
+func TestASiteReportsOnlyOnTheContextsThatItIsGiven(t *testing.T) {
+	site := &v1alpha1.EdgeSite{Spec: v1alpha1.EdgeSiteSpec{Contexts: []v1alpha1.ContextGrant{{Namespace: "shop", Names: []string{"pay"}}}}}
+	feed.Record(site, &feed.Standing{State: v1alpha1.SiteSynced, Decisions: []*wire.Decision{
+		{Key: "1", Namespace: "shop", Context: "cart"}, {Key: "2", Namespace: "shop", Context: "pay"}, {Key: "3", Namespace: "ml", Context: "pay"},
+	}}, "me", time.Unix(100, 0))
+	if got := site.Status.OfflineDecisions; len(got) != 1 || got[0].Namespace != "shop" || got[0].Context != "pay" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestWhatASiteReportsIsBounded(t *testing.T) {
 	now, long := time.Unix(100, 0), strings.Repeat("路", 5000)
 	site := &v1alpha1.EdgeSite{Spec: v1alpha1.EdgeSiteSpec{Contexts: []v1alpha1.ContextGrant{{Namespace: "shop"}}}}
