@@ -21,7 +21,7 @@ func watchRefusals(core coreclient.CoreV1Interface, collect refusalSink) *toolsc
 type refusalSink func(rebuilding bool, derive func(*spans.Change))
 
 func (collect refusalSink) take(rebuilding bool, event *corev1.Event) {
-	collect(rebuilding, func(change *spans.Change) { change.Refusal(nil, event) })
+	collect(rebuilding, func(change *spans.Change) { change.Refusal(event) })
 }
 
 func (collect refusalSink) Add(event any) error { //nolint:forbidigo // client-go's signature

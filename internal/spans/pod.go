@@ -10,6 +10,7 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/constraint"
 	"github.com/usc-scheduler/usc/internal/podstate"
+	"github.com/usc-scheduler/usc/internal/timer"
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
@@ -37,7 +38,7 @@ func (c *Change) Pod(old, pod *corev1.Pod) {
 	// The UID tells apart a StatefulSet's pods of one name.
 	p := podSubject{subject: c.aboutPod(tracing.Of(pod), pod).under(admit, string(pod.UID)), pod: pod}
 	p.admitted = stampOf(pod, v1alpha1.AnnotationAdmitted, pod.CreationTimestamp.Time)
-	p.scheduled = stampOf(pod, v1alpha1.AnnotationScheduled, later(p.admitted.End, podstate.Condition(pod, corev1.PodScheduled).LastTransitionTime.Time))
+	p.scheduled = stampOf(pod, v1alpha1.AnnotationScheduled, timer.Later(p.admitted.End, podstate.Condition(pod, corev1.PodScheduled).LastTransitionTime.Time))
 	if old == nil {
 		p.admit()
 	}
@@ -172,7 +173,7 @@ func (c *Change) remove(pod *corev1.Pod) {
 }
 
 // Refusal derives admission's refusal of a pod from the Event that it left.
-func (c *Change) Refusal(_, event *corev1.Event) {
+func (c *Change) Refusal(event *corev1.Event) {
 	trace := tracing.Parse(event.Action)
 	if event.ReportingController != tracing.RefusalReporter || event.Related == nil {
 		return
@@ -196,11 +197,4 @@ func matched(rules constraint.Rules, labels map[string]string) string {
 		}
 		return rule.String()
 	})
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

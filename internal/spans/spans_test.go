@@ -271,7 +271,7 @@ func TestAnyEventMakesAtMostASpanThatACollectorTakes(t *testing.T) {
 	long := strings.Repeat("x", 1<<20)
 	for action, want := range map[string]int{string(scaleOut): 1, "00-" + strings.Repeat("0", 32) + "-" + scaleOut.SpanID() + "-01": 0, "": 0} {
 		change := Change{Cluster: newReplica(), Now: ms(5)}
-		change.Refusal(nil, &corev1.Event{
+		change.Refusal(&corev1.Event{
 			Action: action, ReportingController: tracing.RefusalReporter, EventTime: metav1.NewMicroTime(epoch.AddDate(100, 0, 0)), Message: "no\xff",
 			InvolvedObject: corev1.ObjectReference{Name: long}, Related: &corev1.ObjectReference{Kind: long},
 		})

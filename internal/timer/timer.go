@@ -1,4 +1,4 @@
-// Package timer lets a pure function test its waits, and tell its caller when to ask again.
+// Package timer lets a pure function compare times, test its waits, and tell its caller when to ask again.
 package timer
 
 import "time"
@@ -20,4 +20,20 @@ func (w *Waits) Over(start time.Time, wait time.Duration) bool {
 		w.Next = left
 	}
 	return left <= 0
+}
+
+// Earlier returns the earlier of two times.
+func Earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }

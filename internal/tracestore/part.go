@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/usc-scheduler/usc/internal/timer"
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
@@ -68,7 +69,7 @@ func (p *part) add(span tracing.Span, limit int) (isNew, changed bool) {
 	if len(p.steps) == 0 {
 		p.start, p.end, p.bytes = span.Start, span.End, partBytes
 	}
-	p.start, p.end = earlier(p.start, span.Start), later(p.end, span.End)
+	p.start, p.end = timer.Earlier(p.start, span.Start), timer.Later(p.end, span.End)
 
 	s := p.stepOf(&span)
 	at, _ = slices.BinarySearchFunc(s.shown, &span, rank)
@@ -121,7 +122,7 @@ func (p *part) fold(s *step, span *tracing.Span) {
 	if s.rest.Context != span.Context {
 		s.rest.Context, s.rest.USCID = "", ""
 	}
-	s.rest.Start, s.rest.End = earlier(s.rest.Start, span.Start), later(s.rest.End, span.End)
+	s.rest.Start, s.rest.End = timer.Earlier(s.rest.Start, span.Start), timer.Later(s.rest.End, span.End)
 	s.slowest = max(s.slowest, span.End.Sub(span.Start))
 	if len(p.folded) == maxFolded {
 		return
@@ -166,18 +167,4 @@ func size(span *tracing.Span) int {
 		bytes += attributeBytes + len(value)
 	}
 	return bytes
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/usc-scheduler/usc/internal/timer"
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
@@ -87,7 +88,7 @@ func (s *Store) Recent(query Query) []tracing.Summary {
 		for namespace, p := range parts {
 			if query.Visible.allows(namespace) {
 				matches = matches || query.matches(p)
-				summary.End = later(summary.End, p.end)
+				summary.End = timer.Later(summary.End, p.end)
 			}
 		}
 		if matches {
@@ -122,7 +123,7 @@ func (s *Store) summarize(summary *tracing.Summary, visible Visible) {
 		if !visible.allows(namespace) {
 			continue
 		}
-		summary.Start = earlier(summary.Start, p.start)
+		summary.Start = timer.Earlier(summary.Start, p.start)
 		for _, step := range p.steps {
 			summary.Spans += len(step.shown) + step.folded
 			if step.refused {
