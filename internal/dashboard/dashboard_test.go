@@ -98,6 +98,23 @@ func TestAnOfflineDecisionNamesItsSiteOnlyToThoseWhoMayListSites(t *testing.T) {
 	}
 }
 
+func TestAScaleOutShowsItsAutoscalerOnlyToThoseWhoMayListThose(t *testing.T) {
+	f, id := dashboardtest.Sample(t), strings.Repeat("e", 32)
+	f.Traces.Add(id, tracing.Span{
+		ID: "1", Name: "autoscale", Namespace: "shop", Object: "HorizontalPodAutoscaler/by-orders", Attributes: map[string]string{"metrics": "orders 900"},
+		Start: dashboardtest.Now, End: dashboardtest.Now,
+	})
+	for allowed, times := range map[bool]int{false: 0, true: 3} {
+		f.Grant(func(_ string, wanted *authorizationv1.ResourceAttributes) bool {
+			return wanted.Namespace == "shop" && (allowed || wanted.Resource != "horizontalpodautoscalers")
+		})
+		body := get(f, "/api/trace?id="+id).Body.String() + get(f, "/api/traces").Body.String()
+		if strings.Count(body, `"autoscale`) != 2 || strings.Count(body, "orders") != times {
+			t.Errorf("with the right %t: %s", allowed, body)
+		}
+	}
+}
+
 func TestARefusalDoesNotTellWhetherAContextExists(t *testing.T) {
 	f := dashboardtest.Sample(t)
 	f.Grant(dashboardtest.Within("shop"))

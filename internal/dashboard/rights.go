@@ -27,14 +27,15 @@ const (
 )
 
 var (
-	contexts   = schema.GroupResource{Group: "usc.io", Resource: "schedulingcontexts"}
-	releases   = schema.GroupResource{Group: "usc.io", Resource: "grayreleases"}
-	unitMaps   = schema.GroupResource{Group: "usc.io", Resource: "unitmaps"}
-	profiles   = schema.GroupResource{Group: "usc.io", Resource: "computeprofiles"}
-	sites      = schema.GroupResource{Group: "usc.io", Resource: "edgesites"}
-	topologies = schema.GroupResource{Group: "topology.node.k8s.io", Resource: "noderesourcetopologies"}
-	pods       = schema.GroupResource{Resource: "pods"}
-	nodes      = schema.GroupResource{Resource: "nodes"}
+	contexts    = schema.GroupResource{Group: "usc.io", Resource: "schedulingcontexts"}
+	releases    = schema.GroupResource{Group: "usc.io", Resource: "grayreleases"}
+	unitMaps    = schema.GroupResource{Group: "usc.io", Resource: "unitmaps"}
+	profiles    = schema.GroupResource{Group: "usc.io", Resource: "computeprofiles"}
+	sites       = schema.GroupResource{Group: "usc.io", Resource: "edgesites"}
+	topologies  = schema.GroupResource{Group: "topology.node.k8s.io", Resource: "noderesourcetopologies"}
+	autoscalers = schema.GroupResource{Group: "autoscaling", Resource: "horizontalpodautoscalers"}
+	pods        = schema.GroupResource{Resource: "pods"}
+	nodes       = schema.GroupResource{Resource: "nodes"}
 )
 
 // right is to get the named object, or without a name to list. The empty namespace is the whole cluster.

@@ -15,8 +15,24 @@ import (
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
-// An offline decision is its namespace's to see, but the site's name isn't.
-const siteKind = "EdgeSite"
+// withheld returns the attribute to leave out of a step on an object of a kind that the user may not list,
+// and the object without its name. The step itself is its namespace's to see.
+func (r reader) withheld(ctx context.Context, namespace, object string) (attribute, shown string, err error) {
+	var needed right
+	kind, _, _ := strings.Cut(object, "/")
+	switch kind {
+	case "EdgeSite":
+		needed, attribute = right{resource: sites}, "site"
+	case "HorizontalPodAutoscaler":
+		needed, attribute = right{resource: autoscalers, namespace: namespace}, "metrics"
+	default:
+		return "", object, nil
+	}
+	if allowed, err := r.may(ctx, needed); !allowed {
+		return attribute, kind, err
+	}
+	return "", object, nil
+}
 
 func (r reader) traces(ctx context.Context, query url.Values) ([]tracing.Summary, error) {
 	namespaces := sets.New(query.Get("namespace"))
@@ -45,14 +61,17 @@ func (r reader) trace(ctx context.Context, query url.Values) (tracing.Trace, err
 	if !found {
 		return trace, refusal(http.StatusNotFound, metav1.StatusReasonNotFound, "No trace %s is among the recent ones that you may see.", id)
 	}
-	seesSites, err := r.may(ctx, right{resource: sites})
 	for i := range trace.Spans {
-		if span := &trace.Spans[i]; !seesSites && strings.HasPrefix(span.Object, siteKind+"/") {
-			span.Object, span.Attributes = siteKind, maps.Clone(span.Attributes) // The store shares them.
-			delete(span.Attributes, "site")
+		span, attribute := &trace.Spans[i], ""
+		if attribute, span.Object, err = r.withheld(ctx, span.Namespace, span.Object); err != nil {
+			return tracing.Trace{}, err
+		}
+		if attribute != "" {
+			span.Attributes = maps.Clone(span.Attributes) // The store shares them.
+			delete(span.Attributes, attribute)
 		}
 	}
-	return trace, err
+	return trace, nil
 }
 
 func (r reader) recent(ctx context.Context, namespaces sets.Set[string], query tracestore.Query) (_ []tracing.Summary, err error) {
@@ -60,13 +79,16 @@ func (r reader) recent(ctx context.Context, namespaces sets.Set[string], query t
 		return nil, err
 	}
 	found := r.Traces.Recent(query)
-	seesSites, err := r.may(ctx, right{resource: sites})
 	for i := range found {
-		if step, _, atSite := strings.Cut(found[i].Name, " "+siteKind+"/"); atSite && !seesSites {
-			found[i].Name = step + " " + siteKind
+		name := found[i].Name // A step, and last its object.
+		at := strings.LastIndex(name, " ") + 1
+		_, object, err := r.withheld(ctx, found[i].Namespace, name[at:])
+		if err != nil {
+			return nil, err
 		}
+		found[i].Name = name[:at] + object
 	}
-	return found, err
+	return found, nil
 }
 
 // visibleSpans asks for the rights to all that spans are made from.
