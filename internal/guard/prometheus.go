@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
@@ -28,6 +29,8 @@ type prometheus struct {
 	api            promv1.API
 	limiter        *rate.Limiter
 	namespaceLabel string
+	// turns holds a channel for each namespace.
+	turns sync.Map
 }
 
 func newPrometheus(address, namespaceLabel string) (*prometheus, error) {
@@ -51,6 +54,9 @@ func (p *prometheus) queryIn(ctx context.Context, namespace, query string) ([]fl
 	if p.api == nil {
 		return nil, errors.New("USC's chart names no Prometheus in prometheus.url")
 	}
+	if err := p.awaitTurn(ctx, namespace); err != nil {
+		return nil, err
+	}
 	if p.namespaceLabel == "" {
 		return p.query(ctx, query)
 	}
@@ -65,11 +71,21 @@ func (p *prometheus) queryIn(ctx context.Context, namespace, query string) ([]fl
 	return values, err
 }
 
+// awaitTurn lets one query of a namespace queue for the shared rate, so that its many checks delay only its own.
+func (p *prometheus) awaitTurn(ctx context.Context, namespace string) error {
+	known, _ := p.turns.LoadOrStore(namespace, make(chan struct{}, 1))
+	turn := known.(chan struct{})
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case turn <- struct{}{}:
+	}
+	defer func() { <-turn }()
+	return p.limiter.Wait(ctx)
+}
+
 // query returns the value of each series in an instant query's result.
 func (p *prometheus) query(ctx context.Context, query string) ([]float64, error) {
-	if err := p.limiter.Wait(ctx); err != nil {
-		return nil, err
-	}
 	result, _, err := p.api.Query(ctx, query, time.Time{}, promv1.WithTimeout(queryTimeout))
 	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
 		return nil, fmt.Errorf("its result is longer than %d MiB; aggregate it", maxResult>>20)
