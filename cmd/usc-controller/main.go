@@ -46,6 +46,9 @@ func run(stopping context.Context, opts *options) error {
 		return fmt.Errorf("indexing the cache: %w", err)
 	}
 	resolver := lookup.NewResolver(mgr.GetCache(), opts.aliases)
+	if err := resolver.ForgetDeleted(ctx, mgr.GetCache()); err != nil {
+		return fmt.Errorf("watching contexts: %w", err)
+	}
 	if err := addWebhooks(mgr, resolver, opts); err != nil {
 		return fmt.Errorf("setting up admission: %w", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/controllers/admission"
 	"github.com/usc-scheduler/usc/internal/lookup"
@@ -18,15 +19,23 @@ func addWebhooks(mgr ctrl.Manager, resolver *lookup.Resolver, opts *options) err
 	if err != nil {
 		return err
 	}
+	paths, err := admission.NewSecretPaths(mgr, opts.name)
+	if err != nil {
+		return err
+	}
 	server := &webhookStarter{
-		mgr:        mgr,
-		config:     admission.Config{Client: own, Resolver: resolver, SchedulerName: opts.schedulerName, Tickets: newTickets(mgr, opts)},
+		mgr: mgr,
+		config: admission.Config{
+			Client: own, Resolver: resolver, SchedulerName: opts.schedulerName, Tickets: newTickets(mgr, opts),
+			Paths: paths, Deployment: client.ObjectKey{Namespace: opts.namespace, Name: opts.name + "-controller"},
+		},
 		certsReady: make(chan struct{}),
 	}
 	return errors.Join(
 		addCertificate(mgr, opts, server.certsReady),
 		mgr.Add(server),
 		mgr.AddReadyzCheck("admission", server.ready),
+		mgr.AddReadyzCheck("webhook-paths", paths.Ready),
 	)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/lru"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -22,22 +23,32 @@ type contextChecks struct {
 	client  client.Client
 	live    client.Reader
 	aliases constraint.Aliases
+	sizes   contextSizes
 }
 
 func registerContexts(mgr ctrl.Manager, config Config) error {
-	checks := contextChecks{client: mgr.GetClient(), live: mgr.GetAPIReader(), aliases: config.Resolver.Aliases}
+	checks := contextChecks{
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), aliases: config.Resolver.Aliases,
+		sizes: contextSizes{cached: mgr.GetCache(), remembered: lru.New(sizesRemembered)},
+	}
 	return validator[*v1alpha1.SchedulingContext]{write: checks.validate}.register(mgr, &v1alpha1.SchedulingContext{})
 }
 
 func (c contextChecks) validate(ctx context.Context, old, sc *v1alpha1.SchedulingContext) (admission.Warnings, error) {
 	path := field.NewPath("spec")
+	if err := c.sizes.check(ctx, old, sc, path); err != nil {
+		return nil, invalid("SchedulingContext", sc.Name, field.ErrorList{err})
+	}
 	_, errs := constraint.Compile(sc.Spec.Constraints, c.aliases, path.Child("constraints"))
 	if sc.Spec.Traffic != nil {
+		// The other checks tell of Services, Deployments and UnitMaps.
+		if denied := requireRouteAccess(ctx, c.client, path.Child("traffic"), sc.Provider()); len(denied) > 0 {
+			return nil, invalid("SchedulingContext", sc.Name, append(errs, denied...))
+		}
 		errs = slices.Concat(errs,
 			keepsHomes(ctx, c.client, old, sc),
 			c.notServerless(ctx, sc, path.Child("traffic")),
 			c.unclaimed(ctx, sc, lookup.ByService, sc.ServiceName(), path.Child("traffic", "service")),
-			requireRouteAccess(ctx, c.client, path.Child("traffic"), sc.Provider()),
 			fitsProvider(ctx, c.live, sc, releasePlanOf(sc), path.Child("release")),
 		)
 	}

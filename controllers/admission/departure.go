@@ -37,7 +37,9 @@ type departures struct {
 }
 
 func registerDepartures(mgr ctrl.Manager, config Config) {
-	mgr.GetWebhookServer().Register("/hold-departure", &admission.Webhook{Handler: departures{config.Client}})
+	for _, name := range []string{"hold.deletions.usc.io", "hold.evictions.usc.io"} {
+		config.Paths.serve(mgr.GetWebhookServer(), name, &admission.Webhook{Handler: departures{config.Client}})
+	}
 }
 
 // Handle never refuses a deletion or an eviction.

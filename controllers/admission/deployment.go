@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -21,21 +20,14 @@ import (
 	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/rollout"
 	"github.com/usc-scheduler/usc/internal/serverless"
-	"github.com/usc-scheduler/usc/internal/status"
 )
 
 // deploymentHolder keeps a Deployment paused while its template awaits a release. It reads past the
 // cache, as a template that slipped through couldn't be called back.
-type deploymentHolder struct {
-	live   client.Reader
-	status status.Writer
-}
+type deploymentHolder struct{ live client.Reader }
 
 func registerDeployments(mgr ctrl.Manager) error {
-	holder := deploymentHolder{
-		live:   mgr.GetAPIReader(),
-		status: status.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: mgr.GetEventRecorder("usc-admission")},
-	}
+	holder := deploymentHolder{live: mgr.GetAPIReader()}
 	return ctrl.NewWebhookManagedBy(mgr, &appsv1.Deployment{}).WithDefaulter(holder).WithValidator(validator[*appsv1.Deployment]{write: holder.refuseEscape}).Complete()
 }
 
@@ -70,13 +62,7 @@ func (h deploymentHolder) Default(ctx context.Context, deployment *appsv1.Deploy
 	if err != nil {
 		return err
 	}
-	announced := rollout.Arrives(old, deployment) // By an earlier call for this same update.
 	rollout.Admit(old, deployment, governed)
-	if arrives := governed && rollout.Arrives(old, deployment); (arrives || announced) && !ptr.Deref(request.DryRun, false) {
-		if err := h.announce(ctx, old, arrives); err != nil { // The release controller says the same a moment later.
-			ctrl.LoggerFrom(ctx).Error(err, "Couldn't announce a new template")
-		}
-	}
 	return nil
 }
 
@@ -102,30 +88,6 @@ func (h deploymentHolder) refuseEscape(ctx context.Context, old, deployment *app
 	// Clients try again after a conflict, which helps if it was the context that changed meanwhile.
 	return nil, apierrors.NewConflict(appsv1.Resource("deployments"), deployment.Name, errors.New(
 		"spec.template would go live without its release, as another mutating webhook changed the update after USC's; apply it again, or put that change in the manifest"))
-}
-
-// announce takes the context's readiness away before the new template is stored. Helm doesn't wait for
-// a paused Deployment, and would else find the context as the last release left it. Without
-// arrives it takes that back, as a later webhook has made the template the stored one again.
-func (h deploymentHolder) announce(ctx context.Context, old *appsv1.Deployment, arrives bool) error {
-	sc, stored := &v1alpha1.SchedulingContext{}, &appsv1.Deployment{}
-	err := errors.Join(
-		h.live.Get(ctx, client.ObjectKey{Namespace: old.Namespace, Name: rollout.ContextOf(old)}, sc),
-		h.live.Get(ctx, client.ObjectKeyFromObject(old), stored),
-	)
-	// Any pod can call a webhook, but only those who may read the Deployment know its UID.
-	if err != nil || stored.UID != old.UID {
-		return err
-	}
-	if !arrives {
-		return h.status.Write(ctx, sc, status.Report{Fields: func(s *v1alpha1.SchedulingContextStatus) { s.Arriving = nil }})
-	}
-	arriving := &v1alpha1.ArrivingTemplate{Generation: old.Generation + 1, Time: metav1.NowMicro()}
-	return h.status.Write(ctx, sc, status.Report{
-		Conditions: []metav1.Condition{rollout.Starting(old.Name)},
-		Fields:     func(s *v1alpha1.SchedulingContextStatus) { s.Arriving = arriving },
-		Trace:      rollout.TraceOfTemplate(old, arriving.Generation),
-	})
 }
 
 func (h deploymentHolder) governed(ctx context.Context, namespace string, deployment *appsv1.Deployment) (bool, error) {

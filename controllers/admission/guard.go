@@ -10,7 +10,7 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 )
 
-// requireGuardAccess refuses the gates and counters in the plan at path that its writer could not run
+// requireGuardAccess refuses the gates, counters and checks in the plan at path that its writer could not run
 // or read by hand. It is for people's requests: USC itself has no right to the proxy subresources.
 func requireGuardAccess(ctx context.Context, c client.Client, plan *v1alpha1.ReleasePlan, path *field.Path) field.ErrorList {
 	var errs field.ErrorList
@@ -19,6 +19,9 @@ func requireGuardAccess(ctx context.Context, c client.Client, plan *v1alpha1.Rel
 	}
 	if plan.Guard != nil && plan.Guard.Counters != nil {
 		need(path.Child("guard", "counters"), authorizationv1.ResourceAttributes{Verb: "get", Resource: "pods", Subresource: "proxy"})
+	}
+	if len(plan.Checks) > 0 { // Their results show any of the namespace's series.
+		need(path.Child("checks"), authorizationv1.ResourceAttributes{Verb: "list", Resource: "pods"})
 	}
 	for i, step := range plan.Steps {
 		path := path.Child("steps").Index(i).Child("gate")

@@ -40,7 +40,7 @@ type refusal struct {
 }
 
 // countRefusal counts err, if it refuses a request that is no dry run.
-func countRefusal(ctx context.Context, err error, trace tracing.Parent) {
+func countRefusal(ctx context.Context, kind string, err error, trace tracing.Parent) {
 	request, _ := admission.RequestFromContext(ctx) // A webhook always has one.
 	if err == nil || ptr.Deref(request.DryRun, false) {
 		return
@@ -49,5 +49,5 @@ func countRefusal(ctx context.Context, err error, trace tracing.Parent) {
 	if status := apierrors.ReasonForError(err); !errors.As(err, &counted) && status != "" {
 		counted.reason = string(status)
 	}
-	refusals.WithLabelValues(request.Kind.Kind, counted.reason).(prometheus.ExemplarAdder).AddWithExemplar(1, trace.Exemplar())
+	refusals.WithLabelValues(kind, counted.reason).(prometheus.ExemplarAdder).AddWithExemplar(1, trace.Exemplar())
 }

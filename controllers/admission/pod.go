@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,9 @@ import (
 	"github.com/usc-scheduler/usc/internal/resolve"
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
+
+// markAdmitted is in a new pod's status, which the API server resets before it stores the pod. The chart tests for it.
+const markAdmitted = "AdmittedByUSC"
 
 // podAdmission prepares the pods that join a context.
 type podAdmission struct {
@@ -41,13 +45,18 @@ type joined struct {
 	gap *resolve.Error
 }
 
-func registerPods(mgr ctrl.Manager, config Config) error {
-	return ctrl.NewWebhookManagedBy(mgr, &corev1.Pod{}).WithDefaulter(podAdmission{
+// registerPods serves a pair of webhooks. The first fails open, so the second fails the pods that it hasn't marked.
+func registerPods(mgr ctrl.Manager, config Config) {
+	admit := admission.WithDefaulter[*corev1.Pod](mgr.GetScheme(), podAdmission{
 		cached:        view{mgr.GetCache(), config.Resolver},
-		live:          view{mgr.GetAPIReader(), lookup.NewResolver(mgr.GetAPIReader(), config.Resolver.Aliases)},
+		live:          view{mgr.GetAPIReader(), config.Resolver.From(mgr.GetAPIReader())},
 		schedulerName: config.SchedulerName,
 		refusals:      newRefusalLog(mgr.GetEventRecorder(tracing.RefusalReporter)),
-	}).Complete()
+	})
+	config.Paths.serve(mgr.GetWebhookServer(), "admit.pods.usc.io", admit)
+	mgr.GetWebhookServer().Register("/mutate--v1-pod", config.olderReplicas(mgr).choose(admit, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "the call to admit.pods.usc.io failed, as when a replica of usc-controller is lost; try again", http.StatusForbidden)
+	})))
 }
 
 // Default refuses a pod, or adds what its context asks for.
@@ -69,11 +78,12 @@ func (a podAdmission) Default(ctx context.Context, pod *corev1.Pod) error {
 		// What is missing or in the way may have been applied milliseconds ago.
 		if target, err = a.check(ctx, a.live, key, pod, owner); err != nil {
 			a.refusals.record(request, key, pod, trace, err)
-			countRefusal(ctx, err, trace)
+			countRefusal(ctx, "Pod", err, trace)
 			return errors.New(trace.Cite(err.Error()))
 		}
 	}
 	a.prepare(pod, target.resolved, trace)
+	pod.Status.Reason = markAdmitted
 	pod.Annotations[v1alpha1.AnnotationAdmitted] = tracing.Stamp{Start: began, End: time.Now()}.String()
 	return nil
 }

@@ -114,12 +114,12 @@ func fitsFollowers(ctx context.Context, reader client.Reader, old, unitMap *v1al
 		return field.ErrorList{field.InternalError(path, err)}
 	}
 	for provider := range providers {
-		followers := slices.DeleteFunc(slices.Clone(contexts), func(sc v1alpha1.SchedulingContext) bool { return sc.Provider() != provider })
-		if len(followers) == 0 {
+		if !slices.ContainsFunc(contexts, func(sc v1alpha1.SchedulingContext) bool { return sc.Provider() == provider }) {
 			continue
 		}
 		if cause := unitsExceed(provider, undrained(unitMap)); cause != "" && old != nil && unitsExceed(provider, undrained(old)) == "" {
-			return field.ErrorList{field.Forbidden(path, cause+". It is the provider of "+nameSome(followers))}
+			return field.ErrorList{field.Forbidden(path, fmt.Sprintf(
+				"%s. A context that follows the map has that provider: see `kubectl get usc -A --field-selector spec.traffic.provider=%s`", cause, provider))}
 		}
 	}
 	return nil

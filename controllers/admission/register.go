@@ -18,20 +18,29 @@ type Config struct {
 	Client        client.Client
 	Resolver      *lookup.Resolver
 	SchedulerName string
+	Paths         *SecretPaths
+	// Deployment is the controller's own.
+	Deployment client.ObjectKey
 	// Tickets is nil while the dashboard is off.
 	Tickets *dashboard.Tickets
 }
 
-// Register serves every webhook, at the paths that the chart names.
+func (c Config) olderReplicas(mgr ctrl.Manager) olderReplicas {
+	return olderReplicas{live: mgr.GetAPIReader(), deployment: c.Deployment}
+}
+
+// Register serves every webhook. Any pod can call those at the paths that the chart names, so one that
+// writes anything, or tells what a stored object holds, is served at a secret path.
 func Register(mgr ctrl.Manager, config Config) error {
 	registerDepartures(mgr, config)
 	registerUninstallCheck(mgr)
-	registerTickets(mgr, config.Tickets)
+	registerTickets(mgr, config)
+	registerPods(mgr, config)
+	registerArrivals(mgr, config)
 	return errors.Join(
 		registerContexts(mgr, config),
 		registerUnitMaps(mgr),
 		registerProfiles(mgr, config),
-		registerPods(mgr, config),
 		registerDeployments(mgr),
 		registerReleases(mgr),
 	)

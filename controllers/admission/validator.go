@@ -2,6 +2,7 @@ package admission
 
 import (
 	"context"
+	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -29,7 +30,7 @@ func (v validator[T]) ValidateCreate(ctx context.Context, object T) (admission.W
 
 func (v validator[T]) ValidateUpdate(ctx context.Context, old, object T) (admission.Warnings, error) {
 	warnings, err := v.write(ctx, old, object)
-	countRefusal(ctx, err, "")
+	countRefusal(ctx, reflect.TypeFor[T]().Elem().Name(), err, "") // The request's kind is whatever its caller wrote.
 	return warnings, err
 }
 

@@ -24,8 +24,8 @@ import (
 
 // +kubebuilder:rbac:groups=apps,resources=replicasets,verbs=patch
 
-// refusalPrefix is what the API server puts before the pod webhook's message.
-const refusalPrefix = `admission webhook "pods.usc.io" denied the request: `
+// refusalPrefix ends what the API server puts before the message of either pod webhook.
+const refusalPrefix = `pods.usc.io" denied the request: `
 
 // recreating lists the controllers that are known to make a deleted pod again, at no cost to it.
 var recreating = []string{"apps/v1 ReplicaSet", "apps/v1 StatefulSet", "apps/v1 DaemonSet", "batch/v1 Job", "v1 ReplicationController"}

@@ -61,15 +61,19 @@ func compile(c v1alpha1.Constraint, aliases Aliases, path *field.Path) (*Rule, *
 		return nil, field.Forbidden(path.Child("preference"), "a pod's labels are the same on every node, so only node constraints can be preferences")
 	}
 
-	values, valuesPath := v1alpha1.Strings(c.Values), path.Child("values")
-	if c.Value != nil {
-		values, valuesPath = append(values, string(*c.Value)), path.Child("value")
-	}
+	values, valuesPath := valuesOf(c, path)
 	rule.values = slices.Compact(slices.Sorted(slices.Values(values)))
 	if err := rule.checkCount(path, valuesPath); err != nil {
 		return nil, err
 	}
 	return rule, rule.compileValues(valuesPath)
+}
+
+func valuesOf(c v1alpha1.Constraint, path *field.Path) ([]string, *field.Path) {
+	if c.Value != nil {
+		return append(v1alpha1.Strings(c.Values), string(*c.Value)), path.Child("value")
+	}
+	return v1alpha1.Strings(c.Values), path.Child("values")
 }
 
 func (r *Rule) checkCount(path, valuesPath *field.Path) *field.Error {

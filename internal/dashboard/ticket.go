@@ -15,6 +15,7 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -35,8 +36,8 @@ const (
 )
 
 // Tickets signs and checks identities, as the API server's service proxy doesn't say who is calling.
-// A signature alone proves nothing, as the webhook can't tell the API server from any other caller
-// of its port. So a ticket counts only once the API server has stored it.
+// Whoever may read webhook configurations can get any identity signed, so a ticket counts only once the
+// API server has stored it.
 type Tickets struct {
 	// Stored reads DashboardTickets from the cache.
 	Stored client.Reader
@@ -57,21 +58,33 @@ type identity struct {
 
 // Issue returns the object to store for a user. It has nothing of the caller's but the hash, so it is small and can be deleted.
 func (t *Tickets) Issue(ctx context.Context, user authenticationv1.UserInfo, secretHash string) (*v1alpha1.DashboardTicket, error) {
-	holder := client.MatchingLabels{labelHolder: digest(user.Username)}
 	var held v1alpha1.DashboardTicketList
-	if err := t.Stored.List(ctx, &held, holder, client.UnsafeDisableDeepCopy); err != nil {
+	if err := t.Stored.List(ctx, &held, client.MatchingLabels{labelHolder: digest(user.Username)}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
 	if len(held.Items) >= maxTicketsAUser {
 		return nil, refusal(http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests, "a user may hold %d tickets, and each lasts %s", maxTicketsAUser, t.Life)
 	}
-	encoded, _ := json.Marshal(identity{User: user, SecretHash: secretHash, Expires: t.Clock.Now().Add(t.Life)}) // It always encodes.
+	return t.object(identity{User: user, SecretHash: secretHash, Expires: t.Clock.Now().Add(t.Life).UTC()})
+}
+
+// Confirm returns the object to store for a ticket that was issued to the user, and refuses any other.
+func (t *Tickets) Confirm(user authenticationv1.UserInfo, ticket string) (*v1alpha1.DashboardTicket, error) {
+	who, _, err := t.open(ticket)
+	if err != nil || t.expired(who) || !equality.Semantic.DeepEqual(who.User, user) {
+		return nil, errors.New("the ticket wasn't signed for you, as when a replica of usc-controller is lost; try again")
+	}
+	return t.object(who)
+}
+
+func (t *Tickets) object(who identity) (*v1alpha1.DashboardTicket, error) {
+	encoded, _ := json.Marshal(who) // It always encodes.
 	payload := base64.RawURLEncoding.EncodeToString(encoded)
 	signature, err := t.sign(payload)
 	return &v1alpha1.DashboardTicket{
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "DashboardTicket"},
-		ObjectMeta: metav1.ObjectMeta{Name: digest(payload), Labels: holder},
-		Spec:       v1alpha1.DashboardTicketSpec{SecretHash: secretHash},
+		ObjectMeta: metav1.ObjectMeta{Name: digest(payload), Labels: map[string]string{labelHolder: digest(who.User.Username)}},
+		Spec:       v1alpha1.DashboardTicketSpec{SecretHash: who.SecretHash},
 		Status:     v1alpha1.DashboardTicketStatus{Ticket: payload + "." + signature, Seconds: int32(t.Life.Seconds()), Namespace: t.Namespace, Service: t.Service},
 	}, err
 }
@@ -91,26 +104,34 @@ func (t *Tickets) Sweep(ctx context.Context, writer client.Writer) error {
 	return err
 }
 
-func (t *Tickets) check(ctx context.Context, header http.Header) (who identity, err error) {
-	payload, signature, _ := strings.Cut(header.Get(access.HeaderTicket), ".")
-	if payload == "" {
-		return who, apierrors.NewUnauthorized("the dashboard needs a ticket; open it with `kubectl usc dashboard`")
-	}
-	wanted, err := t.sign(payload)
-	if err != nil {
-		return who, err
-	}
-	if !hmac.Equal([]byte(signature), []byte(wanted)) {
-		return who, apierrors.NewUnauthorized("the ticket wasn't signed by this USC")
-	}
-	encoded, err := base64.RawURLEncoding.DecodeString(payload)
+func (t *Tickets) check(ctx context.Context, header http.Header) (identity, error) {
+	who, payload, err := t.open(header.Get(access.HeaderTicket))
 	switch {
-	case errors.Join(err, json.Unmarshal(encoded, &who)) != nil || who.SecretHash != access.HashSecret(header.Get(access.HeaderSecret)):
+	case err != nil:
+		return who, err
+	case who.SecretHash != access.HashSecret(header.Get(access.HeaderSecret)):
 		return who, apierrors.NewUnauthorized("the ticket came without its secret")
 	case t.expired(who):
 		return who, apierrors.NewUnauthorized("the ticket has expired")
 	}
 	return who, t.awaitStored(ctx, payload)
+}
+
+// open checks a ticket's signature.
+func (t *Tickets) open(ticket string) (who identity, payload string, err error) {
+	payload, signature, _ := strings.Cut(ticket, ".")
+	if payload == "" {
+		return who, "", apierrors.NewUnauthorized("the dashboard needs a ticket; open it with `kubectl usc dashboard`")
+	}
+	wanted, err := t.sign(payload)
+	if err != nil {
+		return who, "", err
+	}
+	if !hmac.Equal([]byte(signature), []byte(wanted)) {
+		return who, "", apierrors.NewUnauthorized("the ticket wasn't signed by this USC")
+	}
+	encoded, err := base64.RawURLEncoding.DecodeString(payload)
+	return who, payload, errors.Join(err, json.Unmarshal(encoded, &who))
 }
 
 // awaitStored goes by the name, which admission chose and no update can change.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strconv"
 	"strings"
 	"testing"
@@ -79,4 +80,26 @@ func TestOneUsersTicketsAreBoundedUntilTheyExpire(t *testing.T) {
 			t.Errorf("with the earlier tickets expired %t: got %v", expired, err)
 		}
 	}
+}
+
+func TestOnlyAUsersOwnFreshTicketIsConfirmed(t *testing.T) {
+	f, ana := dashboardtest.New(t), authenticationv1.UserInfo{Username: "ana", Groups: []string{"shop"}}
+	issued, err := f.Tickets.Issue(t.Context(), ana, access.HashSecret(""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	ticket := issued.Status.Ticket
+	if got, err := f.Tickets.Confirm(ana, ticket); err != nil || !reflect.DeepEqual(got, issued) {
+		t.Errorf("got %+v, %v, want %+v", got, err, issued)
+	}
+	refuse := func(what string, user authenticationv1.UserInfo, ticket string) {
+		if _, err := f.Tickets.Confirm(user, ticket); err == nil {
+			t.Errorf("%s is confirmed", what)
+		}
+	}
+	refuse("another's ticket", authenticationv1.UserInfo{Username: "bob", Groups: ana.Groups}, ticket)
+	refuse("a ticket with a group that the user has left", authenticationv1.UserInfo{Username: "ana"}, ticket)
+	refuse("a ticket with a wrong signature", ana, ticket+"x")
+	f.Clock.Step(5 * time.Minute)
+	refuse("an expired ticket", ana, ticket)
 }

@@ -6,7 +6,9 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/types"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
@@ -44,8 +46,27 @@ type version struct {
 }
 
 // NewResolver returns a Resolver that reads from the cache.
-func NewResolver(cache client.Reader, aliases constraint.Aliases) *Resolver {
-	return &Resolver{Aliases: aliases, reader: cache, remembered: lru.New(maxRemembered)}
+func NewResolver(cached client.Reader, aliases constraint.Aliases) *Resolver {
+	return &Resolver{Aliases: aliases, reader: cached, remembered: lru.New(maxRemembered)}
+}
+
+// From returns a Resolver that reads elsewhere, and shares what r has compiled.
+func (r *Resolver) From(reader client.Reader) *Resolver {
+	return &Resolver{Aliases: r.Aliases, reader: reader, remembered: r.remembered}
+}
+
+// ForgetDeleted frees each context that is deleted, so that a namespace holds no more memory than its contexts take.
+func (r *Resolver) ForgetDeleted(ctx context.Context, informers cache.Informers) error {
+	informer, err := informers.GetInformer(ctx, &v1alpha1.SchedulingContext{})
+	if err != nil {
+		return err
+	}
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: func(object any) { //nolint:forbidigo // client-go's signature
+		if sc, ok := object.(*v1alpha1.SchedulingContext); ok {
+			r.remembered.Remove(sc.UID)
+		}
+	}})
+	return err
 }
 
 // Resolve resolves a stored context. A *resolve.Error is a fact about it; other errors are worth a retry.

@@ -71,17 +71,6 @@ func TestAUnitMapInUseKeepsItsUsersThroughEditsAndDeletion(t *testing.T) {
 	e.Kubectl("wait", "unitmap", e.Namespace, "--for=delete")
 }
 
-func TestAContextGivesNoPowerOverRoutesThatItsAuthorLacks(t *testing.T) {
-	e := parallel(t)
-	e.Kubectl("create", "role", "contexts", "--verb=get,create,patch", "--resource=schedulingcontexts")
-	e.Kubectl("create", "rolebinding", "contexts", "--role=contexts", "--user=tenant")
-	asTenant := func(spec string) error {
-		return e.Cluster.Apply(t.Context(), contextWith(spec), "--namespace="+e.Namespace, "--as=tenant")
-	}
-	e.Eventually("placement alone is allowed", func() error { return asTenant("") })
-	wantRefusal(t, asTenant("traffic: {}"), `spec.traffic: Forbidden: USC would create virtualservices.networking.istio.io`)
-}
-
 func TestUninstallIsRefusedWhileContextsExist(t *testing.T) {
 	e := parallel(t)
 	e.Apply(contextWith(""))

@@ -46,7 +46,7 @@ func TestChartLeavesTheCertificateToCertManagerOnRequest(t *testing.T) {
 		manifests := renderChart(e, sandbox.Chart, "--api-versions=cert-manager.io/v1", "--set=certManager.enabled=true"+issuer)
 		for text, want := range map[string]int{
 			"\nkind: Issuer\n": made, "inject-ca-from: " + e.Namespace + "/usc-webhook}": 2, "secretName: usc-webhook-tls": 2,
-			"--rotate-certs=false": 1, "mutatingwebhookconfigurations": 0, "\nkind: Secret\n": 0,
+			"--rotate-certs=false": 1, "mutatingwebhookconfigurations": 1, "\nkind: Secret\n": 0,
 		} {
 			if got := strings.Count(manifests, text); got != want {
 				t.Errorf("with %q, %q appears %d times, want %d", issuer, text, got, want)

@@ -109,7 +109,7 @@ func TestDashboardTakesOnlyTicketsThatTheAPIServerStoredForTheirUser(t *testing.
 	asAna, err := client.New(ana, client.Options{Scheme: e.Client.Scheme()})
 	e.Must(err)
 
-	// A dry run gives what any caller of the webhook's port can get: a good signature for the admin, which isn't stored.
+	// A dry run gives what a reader of webhook configurations can get: a good signature for the admin, which isn't stored.
 	admins := &v1alpha1.DashboardTicket{ObjectMeta: metav1.ObjectMeta{Name: "ticket"}, Spec: v1alpha1.DashboardTicketSpec{SecretHash: hash}}
 	e.Must(e.Client.Create(t.Context(), admins, client.DryRunAll))
 	copied := admins.DeepCopy()

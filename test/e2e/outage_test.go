@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -37,6 +39,10 @@ func TestWithoutAControllerOnlyWhatOptedInIsHeldUp(t *testing.T) {
 	plugin{e}.run("route pay").gives(0, "100%")
 	plugin{e}.run("doctor").gives(2, "✗  Webhooks", "port 9443")
 
-	wantRefusal(t, e.TryCreate(harness.Pod("joining", harness.InContext("pay"))), "pods.usc.io")
+	refusal := e.TryCreate(harness.Pod("joining", harness.InContext("pay")))
+	wantRefusal(t, refusal, `"pods.usc.io"`)
+	if strings.Contains(fmt.Sprint(refusal), secretPaths(e)["admit.pods.usc.io"]) {
+		t.Errorf("the refusal shows a secret path: %v", refusal)
+	}
 	waitNodeShare(e, calls, "large", 0.6)
 }

@@ -261,7 +261,7 @@ func TestWhatAProviderCannotExpressIsRefusedWhenApplied(t *testing.T) {
 	})
 	e.Must(apply("traffic: {provider: GatewayAPI, unitMap: $NS}"))
 	waitRouted(e, "pay", metav1.ConditionFalse, "ServiceNotFound")
-	wantRefusal(t, e.TryApply(manyUnits(14)), "It is the provider of "+e.Namespace+"/pay")
+	wantRefusal(t, e.TryApply(manyUnits(14)), "A context that follows the map has that provider")
 
 	e.Kubectl("create", "role", "routes", "--verb=*", "--resource=schedulingcontexts.usc.io,httproutes.gateway.networking.k8s.io,grpcroutes.gateway.networking.k8s.io")
 	e.Kubectl("create", "rolebinding", "routes", "--role=routes", "--user=router")

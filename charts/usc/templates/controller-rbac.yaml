@@ -14,15 +14,15 @@ metadata:
     {{- include "usc.labels" . | nindent 4 }}
 rules:
   {{- (.Files.Get "generated/rbac/role.yaml" | fromYaml).rules | toYaml | nindent 2 }}
-  {{- if not .Values.certManager.enabled }}
-  # The certificate rotator keeps the CA bundle of USC's own webhooks current.
-  - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    verbs: [list, watch]
+  # The controller keeps the secret paths of USC's own webhooks, and without cert-manager their CA bundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [usc]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
+  {{- if not .Values.certManager.enabled }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [list, watch]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

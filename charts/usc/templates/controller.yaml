@@ -15,6 +15,7 @@ spec:
       labels:
         {{- include "usc.selector" "controller" | nindent 8 }}
         sidecar.istio.io/inject: "false"
+        usc.io/secret-paths: "true"
     spec:
       {{- include "usc.pod" (list . "controller") | nindent 6 }}
       {{- include "usc.available" (list . "controller") | nindent 6 }}

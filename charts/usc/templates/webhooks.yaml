@@ -7,15 +7,17 @@ failurePolicy: Fail
 clientConfig:
   service: {name: usc-webhook, namespace: {{ (first .).Release.Namespace | quote }}, path: {{ index . 2 }}}
 {{- end }}
-{{- /* The same, for those that fail open. */}}
+{{- /*
+The same, for those that fail open. Without a PATH, the controller fills in a secret one. Upgrades leave it alone as long
+as no chart sets a path under the same NAME.
+*/}}
 {{- define "usc.lenient" -}}
 name: {{ index . 1 }}.usc.io
 admissionReviewVersions: [v1]
 sideEffects: NoneOnDryRun
 failurePolicy: Ignore
-timeoutSeconds: 4
 clientConfig:
-  service: {name: usc-webhook, namespace: {{ (first .).Release.Namespace | quote }}, path: {{ index . 2 }}}
+  service: {name: usc-webhook, namespace: {{ (first .).Release.Namespace | quote }}{{ range slice . 2 }}, path: {{ . }}{{ end }}}
 {{- end }}
 {{- /* Match conditions for Deployments. */}}
 {{- define "usc.optedIn" -}}
@@ -42,13 +44,23 @@ metadata:
     {{- include "usc.labels" . | nindent 4 }}
   {{- include "usc.injectCA" . }}
 webhooks:
-  - {{- include "usc.webhook" (list . "pods" "/mutate--v1-pod") | nindent 4 }}
+  # In each of these pairs the first does the work at a secret path, and the second refuses what it has missed.
+  - {{- include "usc.lenient" (list . "admit.pods") | nindent 4 }}
+    {{- $pods := `
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
     objectSelector:
       matchExpressions:
-        - {key: usc.io/context, operator: Exists}
+        - {key: usc.io/context, operator: Exists}` }}
+    {{- $pods }}
+  - {{- include "usc.webhook" (list . "pods" "/mutate--v1-pod") | nindent 4 }}
+    {{- $pods }}
+    matchConditions:
+      - {name: not-admitted, expression: "object.?status.?reason.orValue('') != 'AdmittedByUSC'"}
 
+  - {{- include "usc.lenient" (list . "sign.dashboardtickets") | nindent 4 }}
+    rules:
+      - {apiGroups: [usc.io], apiVersions: [v1alpha1], resources: [dashboardtickets], operations: [CREATE]}
   - {{- include "usc.webhook" (list . "dashboardtickets" "/sign-ticket") | nindent 4 }}
     rules:
       - {apiGroups: [usc.io], apiVersions: [v1alpha1], resources: [dashboardtickets], operations: [CREATE]}
@@ -65,6 +77,7 @@ webhooks:
 
   # Only a webhook that was called is called again. So this one sees the other updates, in case a later webhook changes their template.
   - {{- include "usc.lenient" (list . "deployment-changes" "/mutate-apps-v1-deployment") | nindent 4 }}
+    timeoutSeconds: 4
     reinvocationPolicy: IfNeeded
     rules:
       - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [UPDATE]}
@@ -76,6 +89,7 @@ webhooks:
 
   # This one only reports a failed release in the Deployment's conditions, so it fails open.
   - {{- include "usc.lenient" (list . "deployment-status" "/mutate-apps-v1-deployment") | nindent 4 }}
+    timeoutSeconds: 4
     rules:
       - {apiGroups: [apps], apiVersions: [v1], resources: [deployments/status], operations: [UPDATE]}
     matchConditions:
@@ -93,7 +107,8 @@ metadata:
   {{- include "usc.injectCA" . }}
 webhooks:
   # These two only delay a pod's removal, so they fail open.
-  - {{- include "usc.lenient" (list . "deletions" "/hold-departure") | nindent 4 }}
+  - {{- include "usc.lenient" (list . "hold.deletions") | nindent 4 }}
+    timeoutSeconds: 4
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
     objectSelector:
@@ -103,9 +118,22 @@ webhooks:
       - {name: not-yet-deleted, expression: "!has(oldObject.metadata.deletionTimestamp)"}
 
   # An Eviction has none of its pod's labels, so this one sees them all.
-  - {{- include "usc.lenient" (list . "evictions" "/hold-departure") | nindent 4 }}
+  - {{- include "usc.lenient" (list . "hold.evictions") | nindent 4 }}
+    timeoutSeconds: 4
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
+
+  # This one only tells the context of a new template.
+  - {{- include "usc.lenient" (list . "announce.deployments") | nindent 4 }}
+    timeoutSeconds: 4
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [UPDATE]}
+    matchConditions:
+      - {name: not-usc, expression: {{ $notUSC | quote }}}
+      - name: hold-changed
+        expression: >-
+          object.metadata.?annotations[?'usc.io/hold'].hasValue() &&
+          object.metadata.?annotations[?'usc.io/hold'] != oldObject.metadata.?annotations[?'usc.io/hold']
 
   - {{- include "usc.webhook" (list . "computeprofiles" "/validate-usc-io-v1alpha1-computeprofile") | nindent 4 }}
     rules:
