@@ -35,6 +35,7 @@ func run(stopping context.Context, opts *options) error {
 	if err := profiling.Start(ctx, *opts.pprofAddress); err != nil {
 		return err
 	}
+	go boundHeap(ctx)
 	mgr, err := newManager(stopping, opts)
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)

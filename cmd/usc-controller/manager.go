@@ -32,6 +32,7 @@ func newManager(stopping context.Context, opts *options) (ctrl.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.DisableCompression = true // Within a cluster it costs both ends more than it saves.
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), istio.AddToScheme(scheme), gateway.Install(scheme), smi.AddToScheme(scheme)); err != nil {
 		return nil, err

@@ -45,16 +45,18 @@ func (r *registrar) setup(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).Named("registration").
 		WithOptions(controller.Options{MaxConcurrentReconciles: registrars}).
 		Watches(&corev1.Pod{}, handler.Funcs{
-			CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { r.enqueue(ctx, e.Object, q) },
-			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { r.enqueue(ctx, e.ObjectNew, q) },
+			CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
+				r.enqueue(ctx, e.Object, e.IsInInitialList, q)
+			},
+			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { r.enqueue(ctx, e.ObjectNew, false, q) },
 		}).
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
 			return r.outdated(ctx, lookup.PodsOn(ctx, r.cache, node))
-		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		}), builder.WithPredicates(lookup.SinceStart, predicate.LabelChangedPredicate{})).
 		Watches(&v1alpha1.SchedulingContext{}, handler.EnqueueRequestsFromMapFunc(r.podsOf),
-			builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, scoresReleased))).
-		Watches(&v1alpha1.ComputeProfile{}, r.podsNaming(lookup.ByProfile)).
-		Watches(&v1alpha1.UnitMap{}, r.podsNaming(lookup.ByUnitMap), builder.WithPredicates(lookup.UnitsChanged)).
+			builder.WithPredicates(lookup.SinceStart, predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, scoresReleased))).
+		Watches(&v1alpha1.ComputeProfile{}, r.podsNaming(lookup.ByProfile), builder.WithPredicates(lookup.SinceStart)).
+		Watches(&v1alpha1.UnitMap{}, r.podsNaming(lookup.ByUnitMap), builder.WithPredicates(lookup.SinceStart, lookup.UnitsChanged)).
 		Complete(reconcile.AsReconciler(r.client, r))
 }
 
@@ -140,15 +142,21 @@ func (r *registrar) podsNaming(index string) handler.EventHandler {
 // outdated keeps out of the queue the pods that have their stamps, as nearly all do from their Binding.
 func (r *registrar) outdated(ctx context.Context, pods []corev1.Pod) (requests []reconcile.Request) {
 	for i := range pods {
-		if stamped, err := r.due(ctx, &pods[i]); stamped != nil || err != nil {
+		if r.isOutdated(ctx, &pods[i]) {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&pods[i])})
 		}
 	}
 	return requests
 }
 
-func (r *registrar) enqueue(ctx context.Context, pod client.Object, q queue) {
-	if stamped, err := r.due(ctx, pod.(*corev1.Pod)); stamped != nil || err != nil {
+// enqueue doesn't judge a pod at the start, when the other watches may not have begun.
+func (r *registrar) enqueue(ctx context.Context, pod client.Object, atStart bool, q queue) {
+	if atStart || r.isOutdated(ctx, pod.(*corev1.Pod)) {
 		q.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(pod)})
 	}
+}
+
+func (r *registrar) isOutdated(ctx context.Context, pod *corev1.Pod) bool {
+	stamped, err := r.due(ctx, pod)
+	return stamped != nil || err != nil
 }

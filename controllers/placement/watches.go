@@ -50,16 +50,17 @@ func (r *reconciler) setup(mgr ctrl.Manager) error {
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { soon(e.Object, q) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { soon(e.ObjectOld, q); soon(e.ObjectNew, q) },
 	}
+	sinceStart := builder.WithPredicates(lookup.SinceStart)
 	watching := ctrl.NewControllerManagedBy(mgr).Named("placement")
 	for _, kind := range workloadKinds() {
-		watching.WatchesRawSource(source.Kind(r.workloads, kind, joined))
+		watching.WatchesRawSource(source.Kind(r.workloads, kind, joined, lookup.SinceStart))
 	}
 	return watching.
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		For(&v1alpha1.SchedulingContext{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, releaseRefusalChanged))).
-		Watches(&corev1.Pod{}, joined).
-		Watches(&appsv1.ReplicaSet{}, joined).
-		Watches(&corev1.Node{}, lookup.EnqueueHosted(r.cache), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Watches(&corev1.Pod{}, joined, sinceStart).
+		Watches(&appsv1.ReplicaSet{}, joined, sinceStart).
+		Watches(&corev1.Node{}, lookup.EnqueueHosted(r.cache), builder.WithPredicates(lookup.SinceStart, predicate.LabelChangedPredicate{})).
 		Watches(&v1alpha1.ComputeProfile{}, lookup.EnqueueNaming(r.cache, lookup.ByProfile)).
 		Watches(&v1alpha1.UnitMap{}, lookup.EnqueueNaming(r.cache, lookup.ByUnitMap), builder.WithPredicates(lookup.UnitsChanged)).
 		Complete(reconcile.AsReconciler(r.client, r))

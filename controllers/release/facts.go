@@ -20,7 +20,7 @@ import (
 )
 
 func (r *Reconciler) facts(ctx context.Context, key client.ObjectKey) (*rollout.Facts, error) {
-	sc, err := lookup.Optional[v1alpha1.SchedulingContext](ctx, r.Client, key)
+	sc, err := lookup.Shared[v1alpha1.SchedulingContext](ctx, r.Client, key)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func (r *Reconciler) facts(ctx context.Context, key client.ObjectKey) (*rollout.
 	slices.SortFunc(facts.Releases, rollout.OldestFirst)
 
 	var deployments appsv1.DeploymentList
-	if err := r.Client.List(ctx, &deployments, client.InNamespace(key.Namespace), client.MatchingFields{lookup.ByContext: key.Name}); err != nil {
+	if err := r.Client.List(ctx, &deployments, client.InNamespace(key.Namespace), client.MatchingFields{lookup.ByContext: key.Name}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing Deployments: %w", err)
 	}
 	facts.Deployments = deployments.Items

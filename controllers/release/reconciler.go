@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,13 +54,18 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	// One release's trouble must not delay another's rollback.
 	var result outcome
+	moving := slices.ContainsFunc(facts.Releases, func(release v1alpha1.GrayRelease) bool {
+		return underWay(release) || release.Status.ObservedGeneration != release.Generation
+	})
 	for i := range facts.Releases {
 		result.add(r.advance(ctx, facts, &facts.Releases[i]))
 	}
 
 	// Those moves may have changed the Deployment and its ReplicaSets.
-	if facts, err = r.facts(ctx, request.NamespacedName); err != nil {
-		return ctrl.Result{}, errors.Join(result.err, err)
+	if moving {
+		if facts, err = r.facts(ctx, request.NamespacedName); err != nil {
+			return ctrl.Result{}, errors.Join(result.err, err)
+		}
 	}
 	steering := rollout.Steer(facts)
 	result.add(steering.Waits.Next, r.steer(ctx, facts, steering))

@@ -74,10 +74,10 @@ func ReplicaSets(ctx context.Context, reader client.Reader, sc *v1alpha1.Schedul
 	return sets.Items, nil
 }
 
-// Releases returns a context's GrayReleases.
+// Releases returns a context's GrayReleases. They are the cache's own: copy one before changing it.
 func Releases(ctx context.Context, reader client.Reader, sc *v1alpha1.SchedulingContext) ([]v1alpha1.GrayRelease, error) {
 	var releases v1alpha1.GrayReleaseList
-	if err := reader.List(ctx, &releases, client.InNamespace(sc.Namespace), client.MatchingFields{ByContext: sc.Name}); err != nil {
+	if err := reader.List(ctx, &releases, client.InNamespace(sc.Namespace), client.MatchingFields{ByContext: sc.Name}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing releases: %w", err)
 	}
 	return releases.Items, nil

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/constraint"
+	"github.com/usc-scheduler/usc/internal/trim"
 )
 
 const (
@@ -25,21 +27,23 @@ const (
 )
 
 // sameTemplate compares as the Deployment controller does, but sees through a disguise.
-func sameTemplate(a, b *corev1.PodTemplateSpec) bool {
-	a, b = a.DeepCopy(), b.DeepCopy()
-	for _, template := range []*corev1.PodTemplateSpec{a, b} {
-		delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-		delete(template.Annotations, disguise)
-	}
-	return equality.Semantic.DeepEqual(a, b)
-}
+func sameTemplate(a, b *corev1.PodTemplateSpec) bool { return alike(a, b, disguise) }
 
 // SameVersion reports whether two templates differ by a `kubectl rollout restart` at most.
-func SameVersion(a, b *corev1.PodTemplateSpec) bool {
-	a, b = a.DeepCopy(), b.DeepCopy()
-	delete(a.Annotations, restartedAt)
-	delete(b.Annotations, restartedAt)
-	return sameTemplate(a, b)
+func SameVersion(a, b *corev1.PodTemplateSpec) bool { return alike(a, b, disguise, restartedAt) }
+
+// alike copies no spec, so what two of the cache's templates share compares at once.
+func alike(a, b *corev1.PodTemplateSpec, annotationsApart ...string) bool {
+	bare := func(template corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
+		template.Labels, template.Annotations = maps.Clone(template.Labels), maps.Clone(template.Annotations)
+		delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+		for _, key := range annotationsApart {
+			delete(template.Annotations, key)
+		}
+		return &template
+	}
+	sameImage := func(a, b corev1.Container) bool { return a.Image == b.Image }
+	return slices.EqualFunc(a.Spec.Containers, b.Spec.Containers, sameImage) && equality.Semantic.DeepEqual(bare(*a), bare(*b))
 }
 
 // isNamed reports whether name is a template's biz-version or one of its images.
@@ -69,7 +73,7 @@ func newRevision(template *corev1.PodTemplateSpec, hash string) v1alpha1.Revisio
 // templateOf returns a revision's template, or an empty one, which equals no Deployment's.
 func templateOf(revision *v1alpha1.Revision) *corev1.PodTemplateSpec {
 	template := &corev1.PodTemplateSpec{}
-	if revision == nil || revision.Template == nil || json.Unmarshal(revision.Template.Raw, template) != nil {
+	if revision == nil || revision.Template == nil || json.Unmarshal(trim.Unpack(revision.Template.Raw), template) != nil {
 		return &corev1.PodTemplateSpec{}
 	}
 	return template

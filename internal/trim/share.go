@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"hash/maphash"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/lru"
@@ -12,7 +13,7 @@ import (
 // What is shared outlives its objects until it is pushed out, so its size and number are bounded.
 const (
 	maxWord, maxWords = 64, 1 << 16
-	maxPart, maxParts = 16 << 10, 1024
+	maxPart, maxParts = 16 << 10, 8192
 )
 
 var (
@@ -22,6 +23,7 @@ var (
 		sync.Mutex
 		words [maxWords]string
 	}
+	recentMaps                  [maxParts]atomic.Pointer[map[string]string]
 	containers, specs, requests = lru.New(maxParts), lru.New(maxParts), lru.New(maxParts)
 )
 
@@ -39,18 +41,42 @@ func word[S ~string](text S) S {
 	return S(*known)
 }
 
-// words returns the entries to keep, which without a test are all.
-func words(entries map[string]string, keep func(key string) bool) (kept map[string]string) {
+// words returns the entries to keep, which without a test are all, in a map that others may have too.
+func words(entries map[string]string, keep func(key string) bool) map[string]string {
+	var sum uint64
+	var count, longest int
 	for key, value := range entries {
-		if keep != nil && !keep(key) {
-			continue
+		if keep == nil || keep(key) {
+			sum, count, longest = sum+maphash.Comparable(seed, [2]string{key, value}), count+1, max(longest, len(key)+len(value))
 		}
-		if kept == nil {
-			kept = map[string]string{}
+	}
+	if count == 0 {
+		return nil
+	}
+	known := &recentMaps[sum%maxParts]
+	if recent := known.Load(); recent != nil && len(*recent) == count && within(*recent, entries, keep) {
+		return *recent
+	}
+	kept := make(map[string]string, count)
+	for key, value := range entries {
+		if keep == nil || keep(key) {
+			kept[word(key)] = word(value)
 		}
-		kept[word(key)] = word(value)
+	}
+	if count*longest <= maxPart {
+		known.Store(&kept)
 	}
 	return kept
+}
+
+// within reports whether each entry of some is one of those to keep.
+func within(some, entries map[string]string, keep func(key string) bool) bool {
+	for key, value := range some {
+		if other, has := entries[key]; !has || other != value || keep != nil && !keep(key) {
+			return false
+		}
+	}
+	return true
 }
 
 // shared returns a recent value whose part had the same encoding, or else the one given.

@@ -35,6 +35,8 @@ func Object(object any) (any, error) { //nolint:forbidigo // client-go's signatu
 		workload(&object.ObjectMeta, &object.Spec.Template)
 	case *appsv1.Deployment:
 		workload(&object.ObjectMeta, &object.Spec.Template)
+	case *v1alpha1.GrayRelease:
+		release(object)
 	case *corev1.Service, *autoscalingv2.HorizontalPodAutoscaler, *v1alpha1.SchedulingContext:
 		blankLastApplied(object.(metav1.Object).GetAnnotations())
 	}
@@ -43,7 +45,7 @@ func Object(object any) (any, error) { //nolint:forbidigo // client-go's signatu
 
 // blankLastApplied keeps the key, since a patch that removes the last annotation in sight removes them all.
 func blankLastApplied(annotations map[string]string) {
-	if _, has := annotations[corev1.LastAppliedConfigAnnotation]; has {
+	if annotations[corev1.LastAppliedConfigAnnotation] != "" {
 		annotations[corev1.LastAppliedConfigAnnotation] = ""
 	}
 }

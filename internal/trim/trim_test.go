@@ -3,6 +3,7 @@ package trim
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -11,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
+
+	"github.com/usc-scheduler/usc/api/v1alpha1"
 )
 
 func parse[T any](t *testing.T, text string) *T {
@@ -117,5 +120,31 @@ spec:
 	}
 	if envs[3] == envs[4] {
 		t.Error("a container past the bound was remembered")
+	}
+}
+
+func TestFinishedReleasePacksItsTemplates(t *testing.T) {
+	whole := `{"metadata":{"annotations":{"note":"` + strings.Repeat("x", 1000) + `"}}}`
+	for status, packs := range map[string]bool{"{stage: Done, phase: Promoted}": true, "{stage: Done, phase: Refused}": false, "{stage: Observing}": false} {
+		r := parse[v1alpha1.GrayRelease](t, fmt.Sprintf("{spec: {candidate: {template: %s}}, status: %s}", whole, status))
+		for range 2 {
+			release(r)
+		}
+		raw := r.Spec.Candidate.Template.Raw
+		if len(raw) < len(whole) != packs || !json.Valid(raw) || string(Unpack(raw)) != whole {
+			t.Errorf("%s: the template became %s", status, raw)
+		}
+	}
+}
+
+func TestSharedMapsHoldEachObjectsOwnEntries(t *testing.T) {
+	for i := range 4 * maxParts { // So that many contend for each place.
+		entries := map[string]string{"usc.io/unit": fmt.Sprint(i % 5000), "other": fmt.Sprint(i % 7)}
+		if got := words(entries, nil); !maps.Equal(got, entries) {
+			t.Fatalf("%v became %v", entries, got)
+		}
+		if got := words(entries, readByUSC); len(got) != 1 || got["usc.io/unit"] != entries["usc.io/unit"] {
+			t.Fatalf("of %v, USC's are not %v", entries, got)
+		}
 	}
 }
