@@ -6,7 +6,7 @@ require (
 	github.com/bits-and-blooms/bitset v1.30.0 // indirect
 	github.com/k8stopologyawareschedwg/noderesourcetopology-api v0.1.4
 	github.com/prometheus/client_golang v1.24.0
-	github.com/prometheus/procfs v0.21.1 // indirect
+	github.com/prometheus/procfs v0.21.1
 	google.golang.org/grpc v1.83.2
 	istio.io/client-go v1.32.0
 	k8s.io/kubernetes v1.37.2

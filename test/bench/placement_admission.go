@@ -4,17 +4,19 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/test/harness"
 	"github.com/usc-scheduler/usc/test/sandbox"
 )
 
 func init() { placementParts["admission"] = benchPlacementAdmission }
 
-// benchPlacementAdmission times whole dry-run creates of a ReplicaSet's pod, with and without a context, in turn.
+// benchPlacementAdmission times whole dry-run creates of a ReplicaSet's pod.
 func benchPlacementAdmission(b *B) []Figure {
-	const warmUp, creates = 100, 2000
+	const creates = 2000
 	s := b.Sandbox(sandbox.Options{Bare: true})
 	defer s.Close()
 	e := &harness.Env{Sandbox: s, T: b, Namespace: metav1.NamespaceDefault}
@@ -35,21 +37,30 @@ spec:
 	e.Create(set)
 	e.Kubectl("wait", "--for=create", "computeprofile/gpu-inference")
 
-	create := func(options ...harness.PodOption) time.Duration {
-		pod := harness.Pod("pay", options...)
-		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
+	pod := harness.Pod("pay", harness.InContext("pay"))
+	pod.Namespace, pod.OwnerReferences = e.Namespace, []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
+	return timeAdmission(e, creates, func(int) *corev1.Pod { return pod })
+}
+
+// timeAdmission times whole dry-run creates of each pod, without and with its context, in turn.
+func timeAdmission(e *harness.Env, creates int, pod func(int) *corev1.Pod) []Figure {
+	const warmUp = 100
+	create := func(pod *corev1.Pod) time.Duration {
 		began := time.Now()
-		_, err := s.Clientset.CoreV1().Pods(e.Namespace).Create(b.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		b.Must(err)
+		_, err := e.Clientset.CoreV1().Pods(pod.Namespace).Create(e.T.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		e.Must(err)
 		return time.Since(began)
 	}
 	var plain, admitted []time.Duration
-	for range warmUp + creates {
-		plain, admitted = append(plain, create()), append(admitted, create(harness.InContext("pay")))
+	for i := range warmUp + creates {
+		outside := pod(i).DeepCopy()
+		delete(outside.Labels, v1alpha1.LabelContext)
+		plain, admitted = append(plain, create(outside)), append(admitted, create(pod(i)))
 	}
 	return []Figure{
 		{Key: "admission_p50_ms", Value: Milliseconds(Percentile(admitted[warmUp:], 50))},
 		{Key: "admission_p99_ms", Value: Milliseconds(Percentile(admitted[warmUp:], 99)), Target: AtMost(10)},
+		{Key: "plain_create_p50_ms", Value: Milliseconds(Percentile(plain[warmUp:], 50))},
 		{Key: "plain_create_p99_ms", Value: Milliseconds(Percentile(plain[warmUp:], 99))},
 	}
 }
