@@ -12,7 +12,7 @@ import (
 
 const (
 	// freeMemory is what the runtime may take before it works to stay small.
-	freeMemory = 300 << 20
+	freeMemory = 310 << 20
 	// leastRoom is the garbage that may gather between collections however small the cluster.
 	leastRoom = 48 << 20
 )
@@ -31,7 +31,7 @@ func boundHeap(ctx context.Context) {
 		if live := int64(sample[0].Value.Uint64()); live != last {
 			last = live
 			debug.SetGCPercent(int(min(400, max(100, 100*leastRoom/live))))
-			debug.SetMemoryLimit(max(freeMemory, live*3/2))
+			debug.SetMemoryLimit(max(freeMemory, live*4/3))
 		}
 	}, 100*time.Millisecond)
 }

@@ -9,22 +9,15 @@ import (
 	"time"
 
 	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	gateway "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
-	"github.com/usc-scheduler/usc/controllers/release"
 	"github.com/usc-scheduler/usc/internal/mesh/smi"
-	"github.com/usc-scheduler/usc/internal/trim"
 )
 
 func newManager(stopping context.Context, opts *options) (ctrl.Manager, error) {
@@ -42,7 +35,7 @@ func newManager(stopping context.Context, opts *options) (ctrl.Manager, error) {
 	if err := errors.Join(splitErr, portErr); err != nil {
 		return nil, fmt.Errorf("--webhook-bind-address: %w", err)
 	}
-	optedIn, err := labels.Parse(v1alpha1.LabelContext)
+	caching, err := cacheOptions(config)
 	if err != nil {
 		return nil, err
 	}
@@ -52,14 +45,7 @@ func newManager(stopping context.Context, opts *options) (ctrl.Manager, error) {
 		Metrics:                metricsserver.Options{BindAddress: opts.metricsAddress},
 		HealthProbeBindAddress: opts.probeAddress,
 		WebhookServer:          drainingServer{webhook.NewServer(webhook.Options{Host: host, Port: port, CertDir: opts.certDir}), stopping},
-		Cache: cache.Options{
-			DefaultTransform: trim.Object,
-			ByObject: map[client.Object]cache.ByObject{
-				&corev1.Pod{}:        {Label: optedIn},
-				&appsv1.Deployment{}: {Transform: release.TrimDeployment},
-				&appsv1.ReplicaSet{}: {Label: optedIn},
-			},
-		},
+		Cache:                  caching,
 
 		// Nothing guards a release while there is no leader, so the lease is short.
 		LeaderElection:                true,

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/capacity"
@@ -36,7 +37,11 @@ type registrar struct {
 	client   client.Client
 	cache    client.Reader
 	resolver *lookup.Resolver
+	queue    queue
 }
+
+// everyPod is the first request. Queueing each pod instead would cost far more than judging it.
+var everyPod reconcile.Request
 
 func (r *registrar) setup(mgr ctrl.Manager) error {
 	scoresReleased := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
@@ -46,10 +51,15 @@ func (r *registrar) setup(mgr ctrl.Manager) error {
 		WithOptions(controller.Options{MaxConcurrentReconciles: registrars}).
 		Watches(&corev1.Pod{}, handler.Funcs{
 			CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
-				r.enqueue(ctx, e.Object, e.IsInInitialList, q)
+				r.enqueue(ctx, e.Object, q)
 			},
-			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { r.enqueue(ctx, e.ObjectNew, false, q) },
-		}).
+			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { r.enqueue(ctx, e.ObjectNew, q) },
+		}, builder.WithPredicates(lookup.SinceStart)).
+		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
+			r.queue = q
+			q.Add(everyPod)
+			return nil
+		})).
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
 			return r.outdated(ctx, lookup.PodsOn(ctx, r.cache, node))
 		}), builder.WithPredicates(lookup.SinceStart, predicate.LabelChangedPredicate{})).
@@ -57,11 +67,18 @@ func (r *registrar) setup(mgr ctrl.Manager) error {
 			builder.WithPredicates(lookup.SinceStart, predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, scoresReleased))).
 		Watches(&v1alpha1.ComputeProfile{}, r.podsNaming(lookup.ByProfile), builder.WithPredicates(lookup.SinceStart)).
 		Watches(&v1alpha1.UnitMap{}, r.podsNaming(lookup.ByUnitMap), builder.WithPredicates(lookup.SinceStart, lookup.UnitsChanged)).
-		Complete(reconcile.AsReconciler(r.client, r))
+		Complete(r)
 }
 
 // Reconcile registers one pod, in one write.
-func (r *registrar) Reconcile(ctx context.Context, pod *corev1.Pod) (ctrl.Result, error) {
+func (r *registrar) Reconcile(ctx context.Context, request reconcile.Request) (ctrl.Result, error) {
+	if request == everyPod {
+		return ctrl.Result{}, r.enqueueAll(ctx)
+	}
+	pod, err := lookup.Shared[corev1.Pod](ctx, r.client, request.NamespacedName)
+	if pod == nil {
+		return ctrl.Result{}, err
+	}
 	stamped, err := r.due(ctx, pod)
 	if stamped == nil {
 		return ctrl.Result{}, err
@@ -91,13 +108,10 @@ func (r *registrar) due(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, erro
 	} else if err != nil {
 		return nil, err
 	}
-	if stamped := r.stamp(pod, node, sc, resolved); !maps.Equal(pod.Labels, stamped.Labels) || !maps.Equal(pod.Annotations, stamped.Annotations) {
-		return stamped, nil
-	}
-	return nil, nil
+	return r.stamp(pod, node, sc, resolved), nil
 }
 
-// stamp returns the labels and annotations that a pod should have.
+// stamp returns the labels and annotations that a pod should have, or nil if it has them.
 func (r *registrar) stamp(pod *corev1.Pod, node map[string]string, sc *v1alpha1.SchedulingContext, resolved *resolve.Resolved) *corev1.Pod {
 	givenLabels, givenAnnotations := podspec.Registration(pod, pod.Spec.NodeName, node, resolved, r.resolver.Aliases)
 	// Taking a pod out of a subset that a route still names could empty it.
@@ -105,14 +119,24 @@ func (r *registrar) stamp(pod *corev1.Pod, node map[string]string, sc *v1alpha1.
 	if err == nil && sc.Spec.Traffic != nil && !slices.Contains(releasedScores(sc), old) {
 		delete(givenLabels, v1alpha1.LabelCapacityScore)
 	}
-	kept := maps.Clone(pod.Labels)
-	delete(kept, v1alpha1.LabelUnit)
 	// Without a map the place stays, as proxies may still route by it.
-	if resolved.Units != nil {
-		delete(kept, v1alpha1.LabelRegion)
-		delete(kept, v1alpha1.LabelZone)
+	stale := func(key, _ string) bool {
+		return !labels.Set(givenLabels).Has(key) && (key == v1alpha1.LabelUnit || resolved.Units != nil && (key == v1alpha1.LabelRegion || key == v1alpha1.LabelZone))
 	}
+	current := holds(pod.Labels, givenLabels) && holds(pod.Annotations, givenAnnotations)
+	for key, value := range pod.Labels {
+		current = current && !stale(key, value)
+	}
+	if current {
+		return nil
+	}
+	kept := maps.Clone(pod.Labels)
+	maps.DeleteFunc(kept, stale)
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: labels.Merge(kept, givenLabels), Annotations: labels.Merge(pod.Annotations, givenAnnotations)}}
+}
+
+func holds(all, some map[string]string) bool {
+	return labels.ValidatedSetSelector(some).Matches(labels.Set(all))
 }
 
 func releasedScores(sc *v1alpha1.SchedulingContext) []int32 {
@@ -149,9 +173,19 @@ func (r *registrar) outdated(ctx context.Context, pods []corev1.Pod) (requests [
 	return requests
 }
 
-// enqueue doesn't judge a pod at the start, when the other watches may not have begun.
-func (r *registrar) enqueue(ctx context.Context, pod client.Object, atStart bool, q queue) {
-	if atStart || r.isOutdated(ctx, pod.(*corev1.Pod)) {
+func (r *registrar) enqueueAll(ctx context.Context) error {
+	var contexts v1alpha1.SchedulingContextList
+	err := r.cache.List(ctx, &contexts, client.UnsafeDisableDeepCopy)
+	for i := range contexts.Items {
+		for _, request := range r.podsOf(ctx, &contexts.Items[i]) {
+			r.queue.Add(request)
+		}
+	}
+	return err
+}
+
+func (r *registrar) enqueue(ctx context.Context, pod client.Object, q queue) {
+	if r.isOutdated(ctx, pod.(*corev1.Pod)) {
 		q.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(pod)})
 	}
 }

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
@@ -49,11 +51,38 @@ func (r *Reconciler) facts(ctx context.Context, key client.ObjectKey) (*rollout.
 	if !slices.ContainsFunc(facts.Releases, underWay) {
 		return facts, nil
 	}
+	if err := r.restoreTemplates(ctx, facts.Releases); err != nil {
+		return nil, err
+	}
 	if facts.Pods, err = lookup.Pods(ctx, r.Client, named); err != nil {
 		return nil, err
 	}
 	facts.ScalesOnMemory, err = r.scalesOnMemory(ctx, sc)
 	return facts, err
+}
+
+// restoreTemplates reads what the cache drops of the last promotion, if a release is to begin: going back a version takes no steps.
+func (r *Reconciler) restoreTemplates(ctx context.Context, releases []v1alpha1.GrayRelease) error {
+	beginning := sets.New[string]()
+	for i := range releases {
+		if release := &releases[i]; !release.SideBySide() && cmp.Or(release.Status.Stage, v1alpha1.StagePending) == v1alpha1.StagePending {
+			beginning.Insert(release.Spec.Deployment)
+		}
+	}
+	for i := range slices.Backward(releases) {
+		release := &releases[i]
+		if release.Status.Phase != v1alpha1.PhasePromoted || !beginning.Has(release.Spec.Deployment) {
+			continue
+		}
+		beginning.Delete(release.Spec.Deployment)
+		whole, err := lookup.Optional[v1alpha1.GrayRelease](ctx, r.Status.Live, client.ObjectKeyFromObject(release))
+		if err != nil {
+			return err
+		} else if whole != nil && whole.UID == release.UID {
+			release.Spec.Candidate, release.Spec.Stable = whole.Spec.Candidate, whole.Spec.Stable
+		}
+	}
+	return nil
 }
 
 func (r *Reconciler) scalesOnMemory(ctx context.Context, sc *v1alpha1.SchedulingContext) (bool, error) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,10 +33,6 @@ const (
 
 	trackStable, trackCandidate = "stable", "candidate"
 )
-
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc(name, help, append([]string{"namespace", "context"}, labels...), nil)
-}
 
 var (
 	contextCondition = describe("usc_context_condition", "1 for the current status and reason of each of a context's conditions.", "condition", "status", "reason")
@@ -71,11 +68,12 @@ func (s *State) Collect(out chan<- prometheus.Metric) {
 	defer cancel()
 	var contexts v1alpha1.SchedulingContextList
 	err := s.Cache.List(ctx, &contexts, client.UnsafeDisableDeepCopy)
+	pairs := map[[2]string]*dto.LabelPair{}
 	for i := 0; i < len(contexts.Items) && err == nil; i++ {
-		err = s.collect(ctx, series{&contexts.Items[i], out})
+		err = s.collect(ctx, series{&contexts.Items[i], out, pairs})
 	}
 	if err != nil {
-		out <- prometheus.NewInvalidMetric(contextCondition, err)
+		out <- prometheus.NewInvalidMetric(contextCondition.desc, err)
 	}
 }
 
@@ -98,16 +96,6 @@ func (s *State) collect(ctx context.Context, c series) error {
 	c.release(releases.Items)
 	s.Outcomes.collect(c.sc, c.out)
 	return errors.Join(err, podsErr)
-}
-
-// series writes the metrics of one context.
-type series struct {
-	sc  *v1alpha1.SchedulingContext
-	out chan<- prometheus.Metric
-}
-
-func (c series) gauge(desc *prometheus.Desc, value float64, labels ...string) {
-	c.out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{c.sc.Namespace, c.sc.Name}, labels...)...)
 }
 
 // placement is given nil for a context that isn't resolved, whose pods aren't tested.

@@ -16,7 +16,6 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/constraint"
-	"github.com/usc-scheduler/usc/internal/trim"
 )
 
 const (
@@ -73,7 +72,7 @@ func newRevision(template *corev1.PodTemplateSpec, hash string) v1alpha1.Revisio
 // templateOf returns a revision's template, or an empty one, which equals no Deployment's.
 func templateOf(revision *v1alpha1.Revision) *corev1.PodTemplateSpec {
 	template := &corev1.PodTemplateSpec{}
-	if revision == nil || revision.Template == nil || json.Unmarshal(trim.Unpack(revision.Template.Raw), template) != nil {
+	if revision == nil || revision.Template == nil || json.Unmarshal(revision.Template.Raw, template) != nil {
 		return &corev1.PodTemplateSpec{}
 	}
 	return template

@@ -40,7 +40,7 @@ type tenant struct {
 
 // New returns an empty Store.
 func New(limits Limits) *Store {
-	limits = Limits{Traces: cmp.Or(limits.Traces, 8192), Spans: cmp.Or(limits.Spans, 1000), Bytes: cmp.Or(limits.Bytes, 32<<20)}
+	limits = Limits{Traces: cmp.Or(limits.Traces, 8192), Spans: cmp.Or(limits.Spans, 1000), Bytes: cmp.Or(limits.Bytes, 16<<20)}
 	return &Store{limits: limits, traces: map[string]map[string]*part{}, tenants: map[string]*tenant{}}
 }
 

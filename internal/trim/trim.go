@@ -112,6 +112,18 @@ func endpointSlice(slice *discoveryv1.EndpointSlice) {
 	}
 }
 
+// release drops the templates of a finished release, but for one that is being undone or has a refusal to explain.
+// Only the first move of a later release reads them, and so reads past the cache.
+func release(r *v1alpha1.GrayRelease) {
+	metadata(&r.ObjectMeta, nil)
+	if r.Status.Stage != v1alpha1.StageDone || r.Status.Phase == v1alpha1.PhaseRefused || r.Spec.Action == v1alpha1.ActionUndo {
+		return
+	}
+	if r.Spec.Candidate.Template = nil; r.Spec.Stable != nil {
+		r.Spec.Stable.Template = nil
+	}
+}
+
 // only returns a slice that holds on to no more than the items kept.
 func only[T any](items []T, keep func(T) bool) []T {
 	return append([]T(nil), slices.DeleteFunc(items, func(item T) bool { return !keep(item) })...)

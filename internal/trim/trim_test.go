@@ -123,16 +123,19 @@ spec:
 	}
 }
 
-func TestFinishedReleasePacksItsTemplates(t *testing.T) {
-	whole := `{"metadata":{"annotations":{"note":"` + strings.Repeat("x", 1000) + `"}}}`
-	for status, packs := range map[string]bool{"{stage: Done, phase: Promoted}": true, "{stage: Done, phase: Refused}": false, "{stage: Observing}": false} {
-		r := parse[v1alpha1.GrayRelease](t, fmt.Sprintf("{spec: {candidate: {template: %s}}, status: %s}", whole, status))
-		for range 2 {
-			release(r)
-		}
-		raw := r.Spec.Candidate.Template.Raw
-		if len(raw) < len(whole) != packs || !json.Valid(raw) || string(Unpack(raw)) != whole {
-			t.Errorf("%s: the template became %s", status, raw)
+func TestFinishedReleaseKeepsItsTemplatesOnlyWhereTheyAreRead(t *testing.T) {
+	for _, c := range []struct {
+		action, status string
+		keeps          bool
+	}{
+		{"Promote", "{stage: Done, phase: Promoted}", false},
+		{"Undo", "{stage: Done, phase: Promoted}", true},
+		{"Abort", "{stage: Done, phase: Refused}", true},
+		{"Promote", "{stage: HandingOver}", true},
+	} {
+		r := parse[v1alpha1.GrayRelease](t, fmt.Sprintf("{spec: {action: %s, candidate: {template: {}}, stable: {template: {}}}, status: %s}", c.action, c.status))
+		if release(r); (r.Spec.Candidate.Template != nil) != c.keeps || (r.Spec.Stable.Template != nil) != c.keeps {
+			t.Errorf("%+v: the spec became %+v", c, r.Spec)
 		}
 	}
 }
