@@ -19,7 +19,7 @@ import (
 
 // resident matches the goroutines that last as long as their program, by their outermost function of
 // USC's. There may be one of each.
-var resident = regexp.MustCompile(`\.(Start|runChecks|watchReports)(\.func\d+)?$`)
+var resident = regexp.MustCompile(`\.(Start|correctPods|runChecks|watchReports)(\.func\d+)?$`)
 
 // checkAftermath looks at what the whole suite has left in USC's programs.
 func checkAftermath() error {
