@@ -77,7 +77,9 @@ func (r *run) overruled() bool {
 	if r.current() || r.handedOver(r.owner, holdOf(r.owner)) != nil {
 		return false
 	}
-	return skipsSteps(r.owner) || SameVersion(&r.owner.Spec.Template, templateOf(r.release.Spec.Stable)) || r.reached(r.Status.Since.Add(r.deadline()))
+	// A revert makes the Deployment empty the candidate, even if another template follows it at once.
+	emptied := *r.candidate.Spec.Replicas == 0 && largestOf(r.old()) != nil
+	return emptied || skipsSteps(r.owner) || SameVersion(&r.owner.Spec.Template, templateOf(r.release.Spec.Stable)) || r.reached(r.Status.Since.Add(r.deadline()))
 }
 
 func (r *run) sayRolling() {

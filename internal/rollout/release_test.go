@@ -117,6 +117,27 @@ func TestRevertDuringTheHandOverDoesNotWaitForIt(t *testing.T) {
 	w.expect("outcome", w.outcome(), "Promoted Undone map[v1:8] held=false")
 }
 
+func TestTemplateRightAfterARevertDoesNotWaitForTheHandOver(t *testing.T) {
+	for moment := range 12 {
+		for gap := range 3 {
+			w := newWorld(t, 1, v1alpha1.Step{Weight: "50"})
+			w.run(1)
+			w.judge(v1alpha1.VerdictPass)
+			w.ship("v2")
+			w.runToStage(v1alpha1.StageHandingOver)
+			w.run(moment)
+			w.ship("v1")
+			w.writesLeft = 0 // The Deployment controller acts first.
+			w.run(gap)
+			w.writesLeft = -1
+			w.scale(3)
+			w.ship("v3")
+			w.run(100)
+			w.expect(fmt.Sprintf("%d s after a revert at %d s", gap, moment), w.outcome(), "Promoted Promoted map[v3:3] held=false")
+		}
+	}
+}
+
 func TestStepEndsOnlyAfterItsDurationAndAPassOrAnApproval(t *testing.T) {
 	minute := &metav1.Duration{Duration: time.Minute}
 	for name, test := range map[string]struct {
