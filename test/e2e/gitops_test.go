@@ -122,9 +122,24 @@ func TestContextIsUnreadyBeforeANewTemplateIsStoredAndRecoversIfItNeverIs(t *tes
 	s.Kubectl("set", "image", "deployment/pay", "app=example.com/app:v2", "--dry-run=server")
 	s.expect(!announced(), "a dry run changed the context")
 
-	// The API server validates after USC has admitted.
-	_, err := s.TryKubectl("patch", "deployment/pay", "-p", `{"spec": {"template": {"spec": {"restartPolicy": "Never"}}}}`)
-	s.expectRefused(err, "restartPolicy")
+	// Validating webhooks run side by side, and this one has no Service to answer for it.
+	s.Apply(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: $NS}
+webhooks:
+  - name: refuse.example.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig: {service: {name: none, namespace: $NS}}
+    rules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments]}]
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}`)
+	s.Eventually("the other webhook is in force", func() error {
+		_, err := s.TryKubectl("set", "image", "deployment/pay", "app=example.com/app:v2", "--dry-run=server")
+		return harness.Equal(err != nil, true)
+	})
+	_, err := s.TryKubectl("set", "image", "deployment/pay", "app=example.com/app:v2")
+	s.expectRefused(err, "refuse.example.com")
 	s.Eventually("the context waits for the template", func() error { return harness.Equal(announced(), true) })
 	_, err = s.TryKubectl("wait", "--for=condition=Ready", "usc/pay", "--timeout=0")
 	s.expect(err != nil || !announced(), "the context is ready while a template is arriving")
