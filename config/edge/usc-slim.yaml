@@ -23,7 +23,7 @@ spec:
       tolerations: [{operator: Exists}]
       containers:
         - name: usc-slim
-          image: usc:0.2.0
+          image: usc:0.3.0
           imagePullPolicy: IfNotPresent # It must start without the link.
           command: [/usc-slim]
           args:
