@@ -303,7 +303,7 @@ type AppliedSplit struct {
 	// Closed is true when no route names the candidate, not even for its allow list or a mirror.
 	// +optional
 	Closed bool `json:"closed,omitempty"`
-	// Since is when Serial or Closed last changed in the routes.
+	// Since is when Serial or Closed last changed in the routes, or at the end of a hand-over Permille.
 	Since metav1.MicroTime `json:"since"`
 }
 

@@ -88,7 +88,8 @@ type Split struct {
 // RevisionKey is the label that tells a Deployment's revisions apart.
 const RevisionKey = "pod-template-hash"
 
-func (s *Split) claims(pod Pod) bool {
+// Claims reports whether a pod is the split's candidate.
+func (s *Split) Claims(pod Pod) bool {
 	if s.Revision != "" {
 		return pod.Revision == Label{RevisionKey, s.Revision}
 	}

@@ -66,6 +66,3 @@ func (p *Plan) selection(subset string) map[string]string {
 	}
 	return nil
 }
-
-// Claims reports whether a pod is the split's candidate.
-func (s *Split) Claims(pod Pod) bool { return s.claims(pod) }

@@ -111,7 +111,7 @@ func (m *model) changeRelease(facts *Facts) {
 	s.Serial++
 	switch choice := rapid.IntRange(0, 5).Draw(m.T, "how"); {
 	case s.Mode == v1alpha1.SplitWithdrawn:
-		facts.Pods = slices.DeleteFunc(facts.Pods, s.claims)
+		facts.Pods = slices.DeleteFunc(facts.Pods, s.Claims)
 		facts.Splits = slices.Delete(facts.Splits, i, i+1)
 	case choice == 4:
 		s.Mode = v1alpha1.SplitWithdrawn
@@ -254,7 +254,7 @@ func (m *model) checkCandidates(facts Facts, next *Plan) {
 		if next.Memory.UnitMap == "" && !next.Status.Waiting {
 			limit = min(limit, carried(facts, s))
 		}
-		if got := next.chance(request{read: true}, facts.Pods, s.claims); got > limit+1e-9 {
+		if got := next.chance(request{read: true}, facts.Pods, s.Claims); got > limit+1e-9 {
 			m.Fatalf("%s gets %f of %f by %+v", s.UID, got, limit, next.route(request{read: true}))
 		}
 		if s.Key != nil && limit < 1 && len(next.Memory.Stable) > 0 {
@@ -265,12 +265,12 @@ func (m *model) checkCandidates(facts Facts, next *Plan) {
 
 func (m *model) checkClosed(facts Facts, next *Plan, s Split) {
 	for _, route := range next.Routes {
-		if route.Mirror != nil && slices.ContainsFunc(facts.Pods, func(pod Pod) bool { return s.claims(pod) && next.selects(route.Mirror.Subset, pod) }) {
+		if route.Mirror != nil && slices.ContainsFunc(facts.Pods, func(pod Pod) bool { return s.Claims(pod) && next.selects(route.Mirror.Subset, pod) }) {
 			m.Fatalf("%s still gets a mirror", s.UID)
 		}
 	}
 	for _, key := range someKeys {
-		if r := (request{values: map[v1alpha1.Source]string{userID: key, tester: "qa"}}); next.chance(r, facts.Pods, s.claims) > 0 {
+		if r := (request{values: map[v1alpha1.Source]string{userID: key, tester: "qa"}}); next.chance(r, facts.Pods, s.Claims) > 0 {
 			m.Fatalf("%s still gets %v", s.UID, r)
 		}
 	}
@@ -279,7 +279,7 @@ func (m *model) checkClosed(facts Facts, next *Plan, s Split) {
 func (m *model) checkSticky(facts Facts, next *Plan, s Split) {
 	for _, key := range someKeys {
 		r := request{read: true, values: map[v1alpha1.Source]string{userID: key, s.Key.Source: key}}
-		if got := next.chance(r, facts.Pods, s.claims); got > 1e-9 && got < 1-1e-9 {
+		if got := next.chance(r, facts.Pods, s.Claims); got > 1e-9 && got < 1-1e-9 {
 			m.Fatalf("%v changes version between calls by %+v", r, next.route(r))
 		}
 	}
@@ -289,8 +289,8 @@ func (m *model) checkSticky(facts Facts, next *Plan, s Split) {
 func carried(facts Facts, s Split) float64 {
 	var count, capacity [2]float64
 	for _, pod := range facts.Pods {
-		stable := !slices.ContainsFunc(facts.Splits, func(s Split) bool { return s.claims(pod) })
-		for side, member := range []bool{stable, s.claims(pod)} {
+		stable := !slices.ContainsFunc(facts.Splits, func(s Split) bool { return s.Claims(pod) })
+		for side, member := range []bool{stable, s.Claims(pod)} {
 			if member && pod.Ready {
 				count[side], capacity[side] = count[side]+1, capacity[side]+float64(pod.Score)
 			}
@@ -312,7 +312,7 @@ func (m *model) checkWeights(facts Facts, next *Plan) {
 			area = facts.Units.Units[facts.Units.OfKey(key)].Location
 		}
 		servable := slices.DeleteFunc(slices.Clone(facts.Pods), func(pod Pod) bool {
-			return pinned && slices.ContainsFunc(facts.Splits, func(s Split) bool { return s.claims(pod) })
+			return pinned && slices.ContainsFunc(facts.Splits, func(s Split) bool { return s.Claims(pod) })
 		})
 		if _, failed := next.spread(r, facts.Pods); failed > 0 && anyReady(area, servable) {
 			m.Fatalf("%f of %v fail by %+v", failed, r, next.route(r))

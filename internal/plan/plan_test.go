@@ -210,6 +210,17 @@ func TestAHandOverFollowsCapacityToTheEnd(t *testing.T) {
 	}
 }
 
+func TestOldPodsThatGotCallsAgainDrainAfresh(t *testing.T) {
+	s := newService(pods(2, "east", "v1", 100), pods(1, "east", "v2", 100))
+	s.Splits = []Split{split("v2", v1alpha1.SplitHandingOver, 1000)}
+	short := s.settle().Memory.Splits[0]
+	s.now = s.now.Add(delay)
+	s.Pods = append(s.Pods, pods(3, "east", "v2", 100)...)
+	if full := s.settle().Memory.Splits[0]; full.Permille != 1000 || !full.Since.After(short.Since.Time) {
+		t.Errorf("after %+v came %+v", short, full)
+	}
+}
+
 func TestEveryOtherRevisionIsStable(t *testing.T) {
 	s := newService(pods(1, "east", "v1", 100), pods(3, "east", "other", 100), pods(1, "east", "v2", 100))
 	s.Splits = []Split{split("v2", v1alpha1.SplitOpen, 200)}

@@ -44,8 +44,8 @@ func (b *builder) pinSplits() {
 	}
 	// A revision that one release has withdrawn gets nothing through another.
 	b.candidate = slices.DeleteFunc(slices.Clone(b.Pods), func(pod Pod) bool {
-		return pod.Revision == Label{} || !b.active.claims(pod) || slices.ContainsFunc(b.Splits, func(split Split) bool {
-			return split.Mode == v1alpha1.SplitWithdrawn && split.claims(pod)
+		return pod.Revision == Label{} || !b.active.Claims(pod) || slices.ContainsFunc(b.Splits, func(split Split) bool {
+			return split.Mode == v1alpha1.SplitWithdrawn && split.Claims(pod)
 		})
 	})
 	for _, pod := range b.candidate {
@@ -55,7 +55,7 @@ func (b *builder) pinSplits() {
 
 // claimed reports whether a pod is the candidate of any split.
 func (f *Facts) claimed(pod Pod) bool {
-	return slices.ContainsFunc(f.Splits, func(split Split) bool { return split.claims(pod) })
+	return slices.ContainsFunc(f.Splits, func(split Split) bool { return split.Claims(pod) })
 }
 
 // mustPin reports whether a candidate would get more than it may without the pins.
@@ -65,7 +65,7 @@ func (b *builder) mustPin() bool {
 			return false
 		}
 		// Side-by-side pods serve before their release exists, so they can wait for a safe start.
-		return (split.Revision != "" || len(b.before.Splits) > 0) && slices.ContainsFunc(b.Pods, split.claims)
+		return (split.Revision != "" || len(b.before.Splits) > 0) && slices.ContainsFunc(b.Pods, split.Claims)
 	})
 }
 
@@ -89,7 +89,7 @@ func (b *builder) rememberStable() {
 	}
 	for _, revision := range b.before.Stable {
 		claimed := func(split Split) bool {
-			return split.claims(Pod{Revision: revision}) || slices.ContainsFunc(b.Pods, func(pod Pod) bool { return pod.Revision == revision && split.claims(pod) })
+			return split.Claims(Pod{Revision: revision}) || slices.ContainsFunc(b.Pods, func(pod Pod) bool { return pod.Revision == revision && split.Claims(pod) })
 		}
 		if !slices.ContainsFunc(b.Splits, claimed) {
 			b.plan.Memory.Stable = append(b.plan.Memory.Stable, revision)
@@ -121,10 +121,12 @@ func (b *builder) answerSplits() {
 			answer.Permille, answer.Closed = b.leastShare, !b.candidateRouted
 		}
 		before := b.before.Split(split.UID)
-		if before.UID != "" && before.Serial == answer.Serial && before.Closed == answer.Closed {
+		// The old pods get calls again while the candidate is short, and must then drain afresh.
+		redrains := split.Mode == v1alpha1.SplitHandingOver && split.Permille == whole && before.Permille != answer.Permille
+		if before.UID != "" && before.Serial == answer.Serial && before.Closed == answer.Closed && !redrains {
 			answer.Since = before.Since
 		}
-		newlyPinned := before.UID == "" && slices.ContainsFunc(b.Pods, split.claims)
+		newlyPinned := before.UID == "" && slices.ContainsFunc(b.Pods, split.Claims)
 		b.plan.Urgent = b.plan.Urgent || newlyPinned || answer.Permille < before.Permille
 		b.plan.Memory.Splits = append(b.plan.Memory.Splits, answer)
 	}

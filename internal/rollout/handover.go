@@ -25,6 +25,9 @@ const (
 // it. Once its own revision is complete, even a paused Deployment removes all old pods at once.
 const disguise = "usc.io/handing-over"
 
+// nearlyWhole is the split of a hand-over whose drain has to start again.
+const nearlyWhole = whole - 1
+
 func (r *run) promote() {
 	r.enter(v1alpha1.StageHandingOver)
 	if r.release.SideBySide() {
@@ -125,7 +128,7 @@ func (r *run) offer() {
 		r.offerComplete()
 		return
 	}
-	if r.Status.Split.Permille == whole {
+	if r.Status.Split.Permille >= nearlyWhole {
 		r.ask(v1alpha1.Split{Mode: v1alpha1.SplitHandingOver, Permille: whole * ready / replicas})
 	}
 	if r.routedFor(r.Propagation) {
@@ -138,6 +141,7 @@ func (r *run) offerComplete() {
 	r.Status.Replicas = replicas
 	if *r.candidate.Spec.Replicas != replicas || r.candidate.Status.AvailableReplicas != replicas {
 		r.resize(replicas)
+		r.restartDrain()
 		r.sayRolling()
 	} else if r.hasAllTraffic() {
 		r.transfer(replicas)
@@ -148,6 +152,14 @@ func (r *run) offerComplete() {
 func (r *run) hasAllTraffic() bool {
 	r.ask(v1alpha1.Split{Mode: v1alpha1.SplitHandingOver, Permille: whole})
 	return r.routedFor(r.Propagation + r.Drain)
+}
+
+// restartDrain is for a candidate that has lost pods, so that the old ones may be getting calls again.
+// When it asks for everything anew, only the routes' answer to that starts their drain.
+func (r *run) restartDrain() {
+	if r.Status.Split.Permille == whole {
+		r.ask(v1alpha1.Split{Mode: v1alpha1.SplitHandingOver, Permille: nearlyWhole})
+	}
 }
 
 // routedFor reports whether the routes have followed the split for a span, or aren't in force anyway.

@@ -106,6 +106,24 @@ func TestThirdTemplateAtAnyMomentOfTheHandOverGetsItsOwnRelease(t *testing.T) {
 	}
 }
 
+func TestOldPodsDrainAfreshAfterTheCandidateWasShort(t *testing.T) {
+	for _, replicas := range []int32{1, 8} {
+		w := newWorld(t, replicas, parked)
+		w.ship("v2")
+		w.runToReason(reasonAwaitingApproval)
+		w.last().Spec.ApprovedStep = 1
+		w.runUntil("asked for everything", func() bool { return w.last().Status.Split.Permille == whole })
+		w.unready["v2"] = true
+		w.run(60)
+		w.unready["v2"] = false
+		back := w.Now
+		w.runUntil("without old pods", func() bool { return len(w.podNames("v1")) == 0 })
+		if drained := w.Now.Sub(back); drained < w.Propagation+w.Drain {
+			t.Errorf("of %d replicas, the last old ones went after %s", replicas, drained)
+		}
+	}
+}
+
 func TestRevertDuringTheHandOverDoesNotWaitForIt(t *testing.T) {
 	w := newWorld(t, 8, v1alpha1.Step{Weight: "25"})
 	w.judge(v1alpha1.VerdictPass)

@@ -29,7 +29,9 @@ func (r *run) roll() {
 		r.resize(size + moved)
 	case moved > 0:
 		r.Writes = append(r.Writes, change(old, func(rs *appsv1.ReplicaSet) { *rs.Spec.Replicas -= moved }))
-	case left <= 0 && (available >= min(size, replicas) || stuck) && r.hasAllTraffic():
+	case left > 0 || available < min(size, replicas) && !stuck:
+		r.restartDrain()
+	case r.hasAllTraffic():
 		for _, rs := range r.old() {
 			if *rs.Spec.Replicas > 0 {
 				r.Writes = append(r.Writes, change(rs, func(rs *appsv1.ReplicaSet) { *rs.Spec.Replicas = 0 }))

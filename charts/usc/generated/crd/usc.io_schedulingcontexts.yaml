@@ -830,7 +830,7 @@ spec:
                           type: integer
                         since:
                           description: Since is when Serial or Closed last changed
-                            in the routes.
+                            in the routes, or at the end of a hand-over Permille.
                           format: date-time
                           type: string
                       required:
