@@ -28,7 +28,7 @@ const (
 	AnnotationAffinity = "usc.io/affinity"
 	// AnnotationDeletionCost repeats the pod-deletion-cost that USC set, to tell it from a user's own.
 	AnnotationDeletionCost = "usc.io/deletion-cost"
-	// AnnotationRetried makes a ReplicaSet whose pods were refused try again after its context changed.
+	// AnnotationRetried makes a ReplicaSet whose pods were refused try again, after its context changed or admission came back.
 	AnnotationRetried = "usc.io/retried"
 	// AnnotationDeparting holds when a pod's deletion was asked for. Routes leave the pod from then.
 	AnnotationDeparting = "usc.io/departing"

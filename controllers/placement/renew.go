@@ -84,9 +84,7 @@ func (r *reconciler) retryRefused(ctx context.Context, f *facts) (errs error) {
 	change := tracing.Derive(string(tracing.OfGeneration(f.sc)), string(profile)).ID()
 	for i := range f.replicaSets {
 		if set := &f.replicaSets[i]; refusal(set) != "" && set.Annotations[v1alpha1.AnnotationRetried] != change {
-			touched := set.DeepCopy()
-			metav1.SetMetaDataAnnotation(&touched.ObjectMeta, v1alpha1.AnnotationRetried, change)
-			errs = errors.Join(errs, client.IgnoreNotFound(r.client.Patch(ctx, touched, client.MergeFrom(set))))
+			errs = errors.Join(errs, touch(ctx, r.client, set, change))
 		}
 	}
 	return errs

@@ -29,6 +29,7 @@ func Setup(mgr ctrl.Manager, c client.Client, writer status.Writer, resolver *lo
 		(&registrar{client: c, cache: mgr.GetCache(), resolver: resolver}).setup(mgr),
 		(&reconciler{client: c, cache: mgr.GetCache(), workloads: workloads, resolver: resolver, status: writer, placing: cache.NewExpiring()}).setup(mgr),
 		builtins{client: c}.setup(mgr),
+		mgr.Add(waker{client: c}),
 	)
 }
 
