@@ -74,9 +74,12 @@ func (r *Reconciler) observe(ctx context.Context, sc *v1alpha1.SchedulingContext
 		return seen, nil
 	}
 
-	seen.standIns, seen.Empty = sides.useStandIns(), sides.empty(w)
+	seen.standIns = sides.useStandIns()
 	seen.foreseeReleases()
 	outsider, err := r.observePods(ctx, sc, service, seen)
+	// A read may have waited out an outage, and the waits that this plan starts count from its write.
+	w.Now = r.Clock.Now()
+	seen.Empty = sides.empty(w)
 	if seen.Hold = sides.judge(seen.needs(sc), w); outsider != nil {
 		seen.Hold = max(seen.Hold, outsider.Hold)
 	}

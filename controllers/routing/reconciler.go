@@ -26,6 +26,8 @@ import (
 // finalizer keeps a context until its routes have been taken away in order.
 const finalizer = "usc.io/routes"
 
+const retryAfterConflict = 10 * time.Millisecond
+
 // Reconciler keeps each context's routes equal to its plan.
 type Reconciler struct {
 	Client client.Client
@@ -41,7 +43,9 @@ type Reconciler struct {
 	pacer pacer.Pacer
 	// putOff holds, by UID, since when the pacer has kept a context waiting.
 	putOff sync.Map
-	watch  *providerWatch
+	// unreported holds, by UID, a write that the status doesn't tell of yet.
+	unreported sync.Map
+	watch      *providerWatch
 }
 
 // Reconcile moves a context's routes one safe step.
@@ -91,16 +95,29 @@ func (r *Reconciler) route(ctx context.Context, sc *v1alpha1.SchedulingContext, 
 	trace, step := sides.trace(), sides.advance(&next, seen, w)
 	if !step.empty() {
 		trace = seen.cause(sc, sides.memory, next.Memory)
-		if wait, err := r.write(ctx, step, next.Urgent, trace); err != nil {
+		switch wait, err := r.write(ctx, step, next.Urgent, trace); {
+		case apierrors.IsForbidden(err) && step.routed():
+			// As by a quota on stand-ins. The routes are in force all the same, and a drain waits to hear so.
+			seen.conflict = &mesh.Conflict{Reason: reasonWriteRefused, Message: err.Error()}
+			w.Over(w.Now, meshPoll)
+		case err != nil:
 			return r.writeFailed(ctx, sc, err)
-		} else if wait > 0 {
+		case wait > 0:
 			r.putOff.Store(sc.UID, seen.began)
 			return ctrl.Result{RequeueAfter: wait}, nil
 		}
 		seen.wrote = describeWrite(&next, seen.began, r.Clock.Now())
 	}
 	seen.conflict = worstConflict(sides, seen, &next, step)
-	return ctrl.Result{RequeueAfter: r.left(w)}, r.report(ctx, sc, seen, &next, trace)
+	if earlier, kept := r.unreported.LoadAndDelete(sc.UID); kept && seen.wrote == nil {
+		seen.wrote = earlier.(*v1alpha1.RouteWrite)
+	}
+	err := r.report(ctx, sc, seen, &next, trace)
+	if apierrors.IsConflict(err) {
+		r.unreported.Store(sc.UID, seen.wrote)
+		return ctrl.Result{RequeueAfter: retryAfterConflict}, nil
+	}
+	return ctrl.Result{RequeueAfter: r.left(w)}, err
 }
 
 // left returns how soon the first wait ends, or 0 if none is running.
@@ -141,11 +158,11 @@ func (r *Reconciler) writeFailed(ctx context.Context, sc *v1alpha1.SchedulingCon
 		missing := r.notInstalled(sc) // Its CRDs have been deleted.
 		return ctrl.Result{RequeueAfter: meshPoll}, r.reportBlocked(ctx, sc, missing.Reason, missing.Message)
 	case apierrors.IsNotFound(err) && refusal.ErrStatus.Details.Kind == "namespaces":
-		return ctrl.Result{}, errors.Join(err, r.reportBlocked(ctx, sc, "WriteRefused", err.Error()+". Check the chart's mesh.rootNamespace"))
+		return ctrl.Result{}, errors.Join(err, r.reportBlocked(ctx, sc, reasonWriteRefused, err.Error()+". Check the chart's mesh.rootNamespace"))
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err):
-		return ctrl.Result{RequeueAfter: 10 * time.Millisecond}, nil
+		return ctrl.Result{RequeueAfter: retryAfterConflict}, nil
 	case apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err):
-		return ctrl.Result{}, errors.Join(err, r.reportBlocked(ctx, sc, "WriteRefused", err.Error()))
+		return ctrl.Result{}, errors.Join(err, r.reportBlocked(ctx, sc, reasonWriteRefused, err.Error()))
 	}
 	return ctrl.Result{}, err
 }

@@ -16,7 +16,10 @@ import (
 	"github.com/usc-scheduler/usc/internal/tracing"
 )
 
-const reasonServiceNotFound = "ServiceNotFound"
+const (
+	reasonServiceNotFound = "ServiceNotFound"
+	reasonWriteRefused    = "WriteRefused"
+)
 
 // report describes a plan that has been written.
 func (r *Reconciler) report(ctx context.Context, sc *v1alpha1.SchedulingContext, seen *observation, written *plan.Plan, trace tracing.Parent) error {

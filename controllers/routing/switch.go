@@ -33,6 +33,11 @@ func (s *step) empty() bool {
 	return !slices.ContainsFunc(s.all(), func(c *mesh.Changes) bool { return !c.Empty() })
 }
 
+// routed reports whether every side has been given its routes.
+func (s *step) routed() bool {
+	return !slices.ContainsFunc(s.changes, func(c *mesh.Changes) bool { return !c.Routed })
+}
+
 func (s *step) urgent() bool {
 	return slices.ContainsFunc(s.all(), func(c *mesh.Changes) bool { return c.Urgent })
 }

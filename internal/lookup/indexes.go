@@ -87,7 +87,9 @@ func Releases(ctx context.Context, reader client.Reader, sc *v1alpha1.Scheduling
 // cluster-scoped object has no namespace. They are the cache's own: copy one before changing it.
 func Contexts(ctx context.Context, reader client.Reader, index string, named client.ObjectKey) ([]v1alpha1.SchedulingContext, error) {
 	var contexts v1alpha1.SchedulingContextList
-	if err := reader.List(ctx, &contexts, client.InNamespace(named.Namespace), client.MatchingFields{index: named.Name}, client.UnsafeDisableDeepCopy); err != nil {
+	// No caller needs its own write of another context, and waiting for all of those would delay urgent routes.
+	if err := reader.List(ctx, &contexts, client.InNamespace(named.Namespace), client.MatchingFields{index: named.Name},
+		client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency); err != nil {
 		return nil, fmt.Errorf("listing contexts by %s: %w", index, err)
 	}
 	return contexts.Items, nil

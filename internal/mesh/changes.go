@@ -26,6 +26,8 @@ type Changes struct {
 	RoutesNeedSubsets bool
 	// Urgent is true if a team's policy is hidden, or callers are without routes, until they are made.
 	Urgent bool
+	// Routed is set by Write once the routes are written, whatever else is refused.
+	Routed bool
 }
 
 // Empty reports whether there is nothing to write.
@@ -78,13 +80,15 @@ func (c *Changes) Write(ctx context.Context, to client.Client, trace tracing.Par
 			return undeclared
 		}
 	}
+	unrouted := put(ctx, to, trace, c.Routes...)
+	c.Routed = unrouted == nil
 	// What is to be deleted may have a successor among the writes that failed.
-	if err := errors.Join(undeclared, put(ctx, to, trace, c.Routes...)); err != nil {
+	if err := errors.Join(undeclared, unrouted); err != nil {
 		return err
 	}
 	refused := put(ctx, to, trace, later...) // The deletes may make room in a quota.
 	for _, object := range c.Deletes {
-		if err := to.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
+		if err := to.Delete(ctx, object, client.Preconditions{ResourceVersion: new(object.GetResourceVersion())}); client.IgnoreNotFound(err) != nil {
 			return errors.Join(refused, fmt.Errorf("deleting %s: %w", Describe(object), err))
 		}
 	}

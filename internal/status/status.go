@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
@@ -39,13 +41,19 @@ type Writer struct {
 	// Live reads past the cache, after another controller's write came in between.
 	Live   client.Reader
 	Events events.EventRecorder
+	// Hurried gives up after a conflict that took long, and returns it. On a slow API server the
+	// retries would else hold up the context's next rollback for many round trips.
+	Hurried bool
 }
+
+const hurry = 250 * time.Millisecond
 
 // Write merges report into sc's status and sums up Ready. It writes nothing if nothing changes, and
 // records an Event for each condition whose status or reason does.
 func (w Writer) Write(ctx context.Context, sc *v1alpha1.SchedulingContext, report Report) error {
-	before, stale := sc, false
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	before, stale, began := sc, false, time.Now()
+	again := func(err error) bool { return apierrors.IsConflict(err) && (!w.Hurried || time.Since(began) < hurry) }
+	err := retry.OnError(retry.DefaultRetry, again, func() error {
 		if stale {
 			before = &v1alpha1.SchedulingContext{}
 			if err := w.Live.Get(ctx, client.ObjectKeyFromObject(sc), before); err != nil || before.UID != sc.UID {

@@ -1,10 +1,19 @@
 package status
 
 import (
+	"context"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 )
@@ -81,5 +90,24 @@ func TestRemovingASectionNeitherFailsNorPassesOnItsOldCondition(t *testing.T) {
 		if sc = merged(sc, Report{Remove: []string{old.Type}}, 2); !meta.IsStatusConditionTrue(sc.Status.Conditions, v1alpha1.ConditionReady) {
 			t.Errorf("without %s: got %+v", old.Reason, sc.Status.Conditions)
 		}
+	}
+}
+
+func TestAHurriedWriterLeavesSlowConflictsToItsNextReconcile(t *testing.T) {
+	for latency, want := range map[time.Duration]int{time.Millisecond: 5, time.Second: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			sc, scheme, tries := &v1alpha1.SchedulingContext{ObjectMeta: metav1.ObjectMeta{Name: "pay"}}, runtime.NewScheme(), 0
+			_ = v1alpha1.AddToScheme(scheme)
+			cluster := fake.NewClientBuilder().WithScheme(scheme).WithObjects(sc).WithInterceptorFuncs(interceptor.Funcs{
+				SubResourcePatch: func(context.Context, client.Client, string, client.Object, client.Patch, ...client.SubResourcePatchOption) error {
+					time.Sleep(latency)
+					tries++
+					return apierrors.NewConflict(schema.GroupResource{}, "pay", nil)
+				},
+			}).Build()
+			if err := (Writer{Client: cluster, Live: cluster, Hurried: true}).Write(t.Context(), sc, Report{}); !apierrors.IsConflict(err) || tries != want {
+				t.Errorf("at a latency of %s: %d tries and %v, want %d", latency, tries, err, want)
+			}
+		})
 	}
 }

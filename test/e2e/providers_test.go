@@ -10,6 +10,7 @@ import (
 
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	gateway "sigs.k8s.io/gateway-api/apis/v1"
@@ -171,6 +172,18 @@ func TestAQuotaOnServicesKeepsAReleaseWaitingAndSaysWhy(t *testing.T) {
 	s.Kubectl("delete", "quota", "few")
 	s.waitParked(name, 1)
 	s.finish()
+}
+
+func TestAQuotaOnServicesDelaysNoDrain(t *testing.T) {
+	e := through(parallel(t), v1alpha1.ProviderGatewayAPI)
+	inTwoUnits(e, eastAndNorth, "pay")
+	e.Kubectl("create", "quota", "few", "--hard=services=1")
+	e.Kubectl("wait", "quota/few", "--for=jsonpath={.status.used.services}", "--timeout="+harness.Timeout.String())
+	e.Annotate(&e.Pods("app=pay")[0], v1alpha1.AnnotationScoreOverride, "300")
+	wantIn(e, waitRouted(e, "pay", metav1.ConditionFalse, "WriteRefused"), "exceeded quota")
+
+	editUnits(e, func(spec *v1alpha1.UnitMapSpec) { spec.Units[0].DrainPercent = 50 })
+	waitUnitMap(e, "Drained") // This takes the service's acknowledgement.
 }
 
 func TestAnothersRouteIsNamedAndNeverHidden(t *testing.T) {
@@ -357,8 +370,17 @@ func TestPlacementWorksWithoutAMeshAndRoutesFollowItsCRDs(t *testing.T) {
 	e.Apply(releaseContext("unwanted", "traffic: {}"))
 	e.Kubectl("delete", "usc", "unwanted")
 
+	// A kind that USC may not list holds up only its own provider.
+	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: sandbox.Controller}}
+	var rules []rbacv1.PolicyRule
+	e.Update(role, func() {
+		rules = slices.Clone(role.Rules)
+		role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.APIGroups, apis["SMI"]) })
+	})
 	e.Must(own.InstallMeshCRDs(t.Context()))
 	waitRouted(e, "istio", metav1.ConditionTrue, "Routed")
+	wantIn(e, waitRouted(e, "smi", metav1.ConditionFalse, "MeshNotReadable"), "forbidden")
+	e.Update(role, func() { role.Rules = rules })
 	waitRouted(e, "smi", metav1.ConditionTrue, "Routed")
 	waitRouted(e, "gatewayapi", metav1.ConditionUnknown, "AwaitingMesh")
 

@@ -124,11 +124,13 @@ func declaredBy(rule *istio.DestinationRule) (subsets []plan.Subset) {
 	return subsets
 }
 
+// list doesn't wait for writes, which would be those of every context. What it finds of a context's own holds no
+// memory, and an outdated version of that is refused when it is written.
 func (s *State) list(ctx context.Context, key string) error {
 	var services istio.VirtualServiceList
 	var rules istio.DestinationRuleList
-	by := client.MatchingFields{mesh.Index: key}
-	if err := errors.Join(s.mesh.Client.List(ctx, &services, by, client.UnsafeDisableDeepCopy), s.mesh.Client.List(ctx, &rules, by, client.UnsafeDisableDeepCopy)); err != nil {
+	by := []client.ListOption{client.MatchingFields{mesh.Index: key}, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency}
+	if err := errors.Join(s.mesh.Client.List(ctx, &services, by...), s.mesh.Client.List(ctx, &rules, by...)); err != nil {
 		return fmt.Errorf("listing routing objects: %w", err)
 	}
 	s.services, s.rules = append(s.services, services.Items...), append(s.rules, rules.Items...)
