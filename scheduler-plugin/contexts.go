@@ -22,6 +22,7 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/constraint"
 	"github.com/usc-scheduler/usc/internal/resolve"
+	"github.com/usc-scheduler/usc/internal/rewatch"
 )
 
 const pendingByContext = "usc.io/pending-by-context"
@@ -148,7 +149,7 @@ func (c *Contexts) connect(ctx context.Context, h fwk.Handle, aliases constraint
 	}
 	informer := func(resource string, kind runtime.Object) cache.SharedIndexInformer {
 		return h.SharedInformerFactory().InformerFor(kind, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
-			return cache.NewSharedIndexInformer(cache.NewListWatchFromClient(client, resource, corev1.NamespaceAll, fields.Everything()), kind, 0, nil)
+			return new(rewatch.Informers).New(cache.NewListWatchFromClient(client, resource, corev1.NamespaceAll, fields.Everything()), kind, 0, nil)
 		})
 	}
 	contexts := informer("schedulingcontexts", &v1alpha1.SchedulingContext{})

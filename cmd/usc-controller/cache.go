@@ -18,11 +18,12 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/controllers/release"
+	"github.com/usc-scheduler/usc/internal/rewatch"
 	"github.com/usc-scheduler/usc/internal/trim"
 )
 
 // cacheOptions keep only the pods and ReplicaSets that opted in, and trim every object.
-func cacheOptions(config *rest.Config) (cache.Options, error) {
+func cacheOptions(config *rest.Config, informers *rewatch.Informers) (cache.Options, error) {
 	config = rest.CopyConfig(config)
 	config.APIPath, config.GroupVersion, config.ContentType = "/api", &corev1.SchemeGroupVersion, runtime.ContentTypeProtobuf
 	config.NegotiatedSerializer = trim.Skipping{NegotiatedSerializer: clientgoscheme.Codecs.WithoutConversion()}
@@ -43,7 +44,7 @@ func cacheOptions(config *rest.Config) (cache.Options, error) {
 			case *corev1.Node:
 				source = toolscache.NewListWatchFromClient(core, "nodes", "", fields.Everything())
 			}
-			return toolscache.NewSharedIndexInformer(source, kind, resync, indexers)
+			return informers.New(source, kind, resync, indexers)
 		},
 	}, errors.Join(clientErr, selectorErr)
 }

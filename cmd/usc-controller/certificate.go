@@ -5,16 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/open-policy-agent/cert-controller/pkg/rotator"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usc-scheduler/usc/internal/remount"
 )
 
 // addCertificate keeps the webhook certificate valid, and closes ready once it is mounted and trusted.
@@ -38,34 +40,23 @@ func addCertificate(mgr ctrl.Manager, opts *options, ready chan struct{}) error 
 				{Name: opts.name, Type: rotator.Validating},
 			},
 		}),
-		mgr.Add(remounter{
-			client: mgr.GetClient(), file: filepath.Join(opts.certDir, corev1.TLSCertKey),
-			pod: metav1.ObjectMeta{Namespace: opts.namespace, Name: os.Getenv("POD_NAME")},
-		}),
+		addRemounter(mgr, service, opts),
 	)
 }
 
-// remounter touches its own pod until the first certificate is mounted. A kubelet refreshes a Secret's
-// files whenever their pod changes, and otherwise only after a minute or more.
-type remounter struct {
-	client client.Writer
-	pod    metav1.ObjectMeta
-	file   string
-}
-
-func (remounter) NeedLeaderElection() bool { return false }
-
-func (r remounter) Start(ctx context.Context) error {
-	// It stops early only with its context, or once the kubelet would have got there by itself.
-	_ = wait.PollUntilContextTimeout(ctx, time.Second, 2*time.Minute, false, func(ctx context.Context) (bool, error) {
-		if _, err := os.Stat(r.file); err == nil || r.pod.Name == "" {
-			return true, nil
-		}
-		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"usc.io/certificate-awaited": %q}}}`, time.Now().UTC().Format(time.RFC3339))
-		if err := r.client.Patch(ctx, &corev1.Pod{ObjectMeta: r.pod}, client.RawPatch(types.MergePatchType, patch)); err != nil {
-			ctrl.Log.Error(err, "Asking the kubelet to mount the webhook certificate")
-		}
-		return false, nil
+func addRemounter(mgr ctrl.Manager, secret string, opts *options) error {
+	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	pod := os.Getenv("POD_NAME")
+	if err != nil || pod == "" {
+		return err
+	}
+	return mgr.Add(remount.Certificate{
+		Secret: cache.NewListWatchFromClient(core.RESTClient(), "secrets", opts.namespace, fields.OneTermEqualSelector(metav1.ObjectNameField, secret)),
+		Dir:    opts.certDir,
+		Touch: func(ctx context.Context) error {
+			patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"usc.io/certificate-awaited": %q}}}`, time.Now().UTC().Format(time.RFC3339))
+			_, err := core.Pods(opts.namespace).Patch(ctx, pod, types.MergePatchType, patch, metav1.PatchOptions{})
+			return err
+		},
 	})
-	return nil
 }

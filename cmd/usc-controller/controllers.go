@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"net/http"
 
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
@@ -22,7 +24,7 @@ import (
 	"github.com/usc-scheduler/usc/internal/status"
 )
 
-func addControllers(ctx context.Context, mgr ctrl.Manager, resolver *lookup.Resolver, opts *options) error {
+func addControllers(ctx context.Context, mgr ctrl.Manager, authority *authority, resolver *lookup.Resolver, opts *options) error {
 	// Each setup gets a client of its own, and a status writer on it.
 	setups := map[string]func(client.Client, status.Writer) error{
 		"placement": func(c client.Client, w status.Writer) error { return placement.Setup(mgr, c, w, resolver) },
@@ -57,23 +59,24 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, resolver *lookup.Reso
 		},
 	}
 	for name, setup := range setups {
-		own, err := newClient(mgr)
+		own, err := authority.client(mgr)
 		if err != nil {
 			return err
 		}
-		if err := setup(own, status.Writer{Client: own, Live: mgr.GetAPIReader(), Events: mgr.GetEventRecorder("usc-" + name)}); err != nil {
+		writer := status.Writer{Client: own, Live: mgr.GetAPIReader(), Events: mgr.GetEventRecorder("usc-" + name), Hurried: name == "routing" || name == "release"}
+		if err := setup(own, writer); err != nil {
 			return err
 		}
 	}
-	return nil
+	return mgr.Add(authority.lease)
 }
 
 // newClient returns a cached client whose reads see its own writes, and wait for no other controller's.
-func newClient(mgr ctrl.Manager) (client.Client, error) {
+func newClient(mgr ctrl.Manager, httpClient *http.Client, reader cache.Cache) (client.Client, error) {
 	return client.New(mgr.GetConfig(), client.Options{
-		HTTPClient: mgr.GetHTTPClient(),
+		HTTPClient: httpClient,
 		Scheme:     mgr.GetScheme(),
 		Mapper:     mgr.GetRESTMapper(),
-		Cache:      &client.CacheOptions{Reader: mgr.GetCache(), EnableReadYourWritesConsistency: new(true)},
+		Cache:      &client.CacheOptions{Reader: reader, EnableReadYourWritesConsistency: new(true)},
 	})
 }

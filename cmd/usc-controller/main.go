@@ -36,7 +36,8 @@ func run(stopping context.Context, opts *options) error {
 		return err
 	}
 	go boundHeap(ctx)
-	mgr, err := newManager(stopping, opts)
+	authority := &authority{}
+	mgr, err := newManager(stopping, opts, authority)
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
@@ -53,7 +54,7 @@ func run(stopping context.Context, opts *options) error {
 	if err := addWebhooks(mgr, resolver, opts); err != nil {
 		return fmt.Errorf("setting up admission: %w", err)
 	}
-	if err := addControllers(ctx, mgr, resolver, opts); err != nil {
+	if err := addControllers(ctx, mgr, authority, resolver, opts); err != nil {
 		return fmt.Errorf("setting up controllers: %w", err)
 	}
 	traces := tracestore.New(tracestore.Limits{})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"strconv"
-	"time"
 
 	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,10 +16,11 @@ import (
 	gateway "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
+	"github.com/usc-scheduler/usc/internal/leader"
 	"github.com/usc-scheduler/usc/internal/mesh/smi"
 )
 
-func newManager(stopping context.Context, opts *options) (ctrl.Manager, error) {
+func newManager(stopping context.Context, opts *options, authority *authority) (ctrl.Manager, error) {
 	config, err := ctrl.GetConfig()
 	if err != nil {
 		return nil, err
@@ -35,8 +35,11 @@ func newManager(stopping context.Context, opts *options) (ctrl.Manager, error) {
 	if err := errors.Join(splitErr, portErr); err != nil {
 		return nil, fmt.Errorf("--webhook-bind-address: %w", err)
 	}
-	caching, err := cacheOptions(config)
+	caching, err := cacheOptions(config, &authority.informers)
 	if err != nil {
+		return nil, err
+	}
+	if err := authority.connect(config, opts); err != nil {
 		return nil, err
 	}
 
@@ -47,13 +50,12 @@ func newManager(stopping context.Context, opts *options) (ctrl.Manager, error) {
 		WebhookServer:          drainingServer{webhook.NewServer(webhook.Options{Host: host, Port: port, CertDir: opts.certDir}), stopping},
 		Cache:                  caching,
 
-		// Nothing guards a release while there is no leader, so the lease is short.
-		LeaderElection:                true,
-		LeaderElectionID:              opts.name + "-controller",
-		LeaderElectionNamespace:       opts.namespace,
-		LeaderElectionReleaseOnCancel: true,
-		LeaseDuration:                 new(8 * time.Second),
-		RenewDeadline:                 new(6 * time.Second),
-		RetryPeriod:                   new(500 * time.Millisecond),
+		LeaderElection:                      true,
+		LeaderElectionID:                    opts.name + "-controller",
+		LeaderElectionResourceLockInterface: authority.lease,
+		LeaderElectionReleaseOnCancel:       true,
+		LeaseDuration:                       new(2 * leader.Patience), // It must exceed the deadline. The lock stores its own.
+		RenewDeadline:                       new(leader.Patience),
+		RetryPeriod:                         new(leader.RetryPeriod),
 	})
 }

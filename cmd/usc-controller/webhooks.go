@@ -15,7 +15,7 @@ import (
 
 // addWebhooks serves admission once its certificate is mounted.
 func addWebhooks(mgr ctrl.Manager, resolver *lookup.Resolver, opts *options) error {
-	own, err := newClient(mgr)
+	own, err := newClient(mgr, mgr.GetHTTPClient(), mgr.GetCache())
 	if err != nil {
 		return err
 	}

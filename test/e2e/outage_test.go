@@ -3,15 +3,19 @@ package e2e
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 
+	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/test/harness"
 	"github.com/usc-scheduler/usc/test/sandbox"
+	"github.com/usc-scheduler/usc/test/sandbox/process"
 )
 
 func TestWithoutAControllerOnlyWhatOptedInIsHeldUp(t *testing.T) {
@@ -40,9 +44,42 @@ func TestWithoutAControllerOnlyWhatOptedInIsHeldUp(t *testing.T) {
 	plugin{e}.run("doctor").gives(2, "✗  Webhooks", "port 9443")
 
 	refusal := e.TryCreate(harness.Pod("joining", harness.InContext("pay")))
-	wantRefusal(t, refusal, `"pods.usc.io"`)
+	wantRefusal(t, refusal, `failed calling webhook "pods.usc.io"`)
 	if strings.Contains(fmt.Sprint(refusal), secretPaths(e)["admit.pods.usc.io"]) {
 		t.Errorf("the refusal shows a secret path: %v", refusal)
 	}
 	waitNodeShare(e, calls, "large", 0.6)
+}
+
+func TestALeaderThatWakesAfterItsLeaseWritesNothing(t *testing.T) {
+	e := serial(t)
+	e.Apply(releaseContext("pay", "traffic: {}"))
+	e.Create(harness.Service("pay"))
+	waitRouted(e, "pay", metav1.ConditionTrue, "Routed")
+	old, successor := e.Leader()
+	routes := &istio.VirtualService{ObjectMeta: metav1.ObjectMeta{Name: "pay-usc"}}
+	edit := func() (restored func() bool) {
+		e.Update(routes, func() { routes.Spec.Http[0].Name = "edited" })
+		generation := routes.Generation
+		return func() bool {
+			e.Get(routes.Name, routes)
+			return routes.Generation > generation
+		}
+	}
+	signal := func(replica *process.Process, signal syscall.Signal) { _ = replica.Signal(signal) } // It may have exited.
+	defer signal(old, syscall.SIGCONT)
+	defer signal(successor, syscall.SIGCONT)
+
+	signal(old, syscall.SIGSTOP)
+	restored := edit()
+	e.Eventually("the successor acts", func() error { return harness.Equal(restored(), true) })
+
+	// While the successor sleeps in turn, only the old leader could restore the routes.
+	signal(successor, syscall.SIGSTOP)
+	restored, pid := edit(), old.PID()
+	signal(old, syscall.SIGCONT)
+	e.Eventually("the old leader exits", func() error { return harness.Equal(old.PID() != pid, true) })
+	if restored() {
+		t.Error("the old leader wrote routes")
+	}
 }
