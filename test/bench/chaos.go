@@ -181,11 +181,7 @@ func (s *soak) save(report invariant.Report) error {
 }
 
 func covered(spans invariant.Spans, whole invariant.Span) (percent float64) {
-	percent = 100
-	for _, free := range spans.Outside(whole) {
-		percent -= 100 * free.To.Sub(free.From).Seconds() / whole.To.Sub(whole.From).Seconds()
-	}
-	return percent
+	return 100 - 100*spans.Free(whole).Seconds()/whole.To.Sub(whole.From).Seconds()
 }
 
 func (s *soak) recoveryFigures() (figures []Figure) {

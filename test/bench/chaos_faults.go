@@ -220,9 +220,11 @@ func (s *soak) slowAPIServer(random *rand.Rand) {
 	defer s.apiServer.Unlock()
 	server := s.Component(sandbox.APIServer).Replicas()[0]
 	for range 8 + random.IntN(12) {
-		s.Must(server.Signal(syscall.SIGSTOP))
-		time.Sleep(200 * time.Millisecond)
-		s.Must(server.Signal(syscall.SIGCONT))
+		s.outage(&s.history.Stalled, func() {
+			s.Must(server.Signal(syscall.SIGSTOP))
+			time.Sleep(200 * time.Millisecond)
+			s.Must(server.Signal(syscall.SIGCONT))
+		})
 		time.Sleep(50 * time.Millisecond)
 	}
 }

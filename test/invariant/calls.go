@@ -34,7 +34,7 @@ var Causes = []Cause{BadRelease, Fence, NoController, NodeLost, EmptySubset, NoM
 func (c *checker) checkCall(call Call) {
 	c.now = call.Start
 	s := c.service(call.Service)
-	from, _ := c.NoMesh.lastBreak(Span{c.Changes[0].At, call.Start}, c.Propagation)
+	from, _ := c.lastWorked(c.NoMesh, Span{c.Changes[0].At, call.Start})
 	// The record of a change can come later than its effect, as it is made by a watch too.
 	window := Span{from, call.Start.Add(call.Took + c.Push)}
 	var routes []*route

@@ -144,7 +144,7 @@ func (c *checker) endLapses(remaining map[finding]time.Time) {
 
 // couldHaveActed reports whether a leader has since run for a whole propagation delay without a break.
 func (c *checker) couldHaveActed(since time.Time) bool {
-	_, found := c.NoController.lastBreak(Span{since, c.now}, c.Propagation)
+	_, found := c.lastWorked(c.NoController, Span{since, c.now})
 	return found
 }
 

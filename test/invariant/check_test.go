@@ -154,11 +154,13 @@ func TestWhatTheInvariantsAllowIsNoBreach(t *testing.T) {
 	}
 }
 
-func TestOnlyTimeWithALeaderCountsAgainstUSC(t *testing.T) {
+func TestOnlyTimeWithALeaderAndARunningAPIServerCountsAgainstUSC(t *testing.T) {
 	for withLeader, want := range map[time.Duration]bool{propagation / 2: false, 2 * propagation: true} {
 		found := tell(func(s *story) {
 			s.NoController = invariant.Spans{s.next(time.Minute)}
 			s.pod("east-new", false)
+			s.wait(time.Minute)
+			s.Stalled = invariant.Spans{s.next(time.Minute)}
 			s.wait(time.Minute + withLeader)
 			s.route("pay", "", "east-old=1", "north-old=1")
 		}).Violations

@@ -29,6 +29,8 @@ type History struct {
 	Calls   []Call
 	// NoController is when no leader could act, and NoMesh when no change could reach the client.
 	NoController, NoMesh Spans
+	// Stalled is when the API server's process was stopped.
+	Stalled Spans
 	// Rest is a time in which nothing was left to do.
 	Rest Span
 	End  time.Time
@@ -79,8 +81,8 @@ type Spans []Span
 
 func (spans Spans) meet(other Span) bool { return slices.ContainsFunc(spans, other.meets) }
 
-// Outside returns the parts of within that no span covers, in order.
-func (spans Spans) Outside(within Span) (free Spans) {
+// outside returns the parts of within that no span covers, in order.
+func (spans Spans) outside(within Span) (free Spans) {
 	from := within.From
 	for _, span := range slices.SortedFunc(slices.Values(spans), func(a, b Span) int { return a.From.Compare(b.From) }) {
 		if !span.meets(within) {
@@ -99,11 +101,23 @@ func (spans Spans) Outside(within Span) (free Spans) {
 	return free
 }
 
-// lastBreak returns the start of the latest stretch of some length that is within a span and outside all spans.
-func (spans Spans) lastBreak(within Span, length time.Duration) (start time.Time, found bool) {
-	for _, free := range slices.Backward(spans.Outside(within)) {
-		if start := free.To.Add(-length); !start.Before(free.From) {
-			return start, true
+// Free returns how much of within no span covers.
+func (spans Spans) Free(within Span) (sum time.Duration) {
+	for _, free := range spans.outside(within) {
+		sum += free.To.Sub(free.From)
+	}
+	return sum
+}
+
+// lastWorked returns the start of the latest stretch without an outage in which the API server ran for a whole propagation delay.
+func (h *History) lastWorked(outages Spans, within Span) (start time.Time, found bool) {
+	for _, unbroken := range slices.Backward(outages.outside(within)) {
+		left := h.Propagation
+		for _, running := range slices.Backward(h.Stalled.outside(unbroken)) {
+			if start := running.To.Add(-left); !start.Before(running.From) {
+				return start, true
+			}
+			left -= running.To.Sub(running.From)
 		}
 	}
 	return within.From, false
