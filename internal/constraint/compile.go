@@ -52,8 +52,7 @@ func compile(c v1alpha1.Constraint, aliases Aliases, path *field.Path) (*Rule, *
 	if causes := validation.IsQualifiedName(c.Key); len(causes) > 0 {
 		return nil, field.Invalid(path.Child("key"), c.Key, "not a label key: "+causes[0])
 	}
-	rule := &Rule{Key: c.Key, Label: c.Key, Preference: c.Preference, Field: path.String(), operator: c.Operator}
-	rule.OnPod = c.Scope == v1alpha1.ScopePod || c.Scope == "" && c.Key == KeyBizVersion
+	rule := &Rule{Key: c.Key, Label: c.Key, Preference: c.Preference, Field: path.String(), OnPod: onPod(c), operator: c.Operator}
 	if !rule.OnPod {
 		rule.Label = aliases.Label(c.Key)
 	}
@@ -67,6 +66,10 @@ func compile(c v1alpha1.Constraint, aliases Aliases, path *field.Path) (*Rule, *
 		return nil, err
 	}
 	return rule, rule.compileValues(valuesPath)
+}
+
+func onPod(c v1alpha1.Constraint) bool {
+	return c.Scope == v1alpha1.ScopePod || c.Scope == "" && c.Key == KeyBizVersion
 }
 
 func valuesOf(c v1alpha1.Constraint, path *field.Path) ([]string, *field.Path) {

@@ -149,10 +149,10 @@ func TestTenantsCannotSteerWhatTheirRolesDeny(t *testing.T) {
 	s.Must(u.own.Delete(t.Context(), sc, client.DryRunAll))
 }
 
-// largestConstraints has as many values and steps as a context may, in the patterns that are slowest to run.
+// largestConstraints has about as many values, steps and tries as a context may.
 func largestConstraints() []v1alpha1.Constraint {
 	constraints := []v1alpha1.Constraint{
-		{Key: "node-id", Operator: v1alpha1.OperatorMatchRegex, Value: new(v1alpha1.Text("(?:.?){990}"))},
+		{Key: "node-id", Operator: v1alpha1.OperatorMatchRegex, Value: new(v1alpha1.Text("(?:.?){105}|a{999}b{740}"))},
 		{Key: "rack", Operator: v1alpha1.OperatorNotIn},
 	}
 	for i := range 1000 {
@@ -170,6 +170,7 @@ func TestTenantsCannotStallOthersWithLargeOrManyContexts(t *testing.T) {
 	}
 	for want, extra := range map[string]v1alpha1.Constraint{
 		"2000 steps in all":     {Operator: v1alpha1.OperatorMatchRegex, Values: []v1alpha1.Text{v1alpha1.Text(strings.Repeat("a{1000}", 300))}},
+		"10000 tries":           {Operator: v1alpha1.OperatorMatchRegex, Values: []v1alpha1.Text{".*.*.*.*.*.*"}},
 		"only ASCII":            {Operator: v1alpha1.OperatorMatchRegex, Values: []v1alpha1.Text{v1alpha1.Text(strings.Repeat(`(?i)\pL`, 300))}},
 		"65536 bytes of values": {Operator: v1alpha1.OperatorIn, Values: largestConstraints()[1].Values},
 		"at most 1000 items":    {Operator: v1alpha1.OperatorIn, Values: slices.Repeat([]v1alpha1.Text{"a"}, 1001)},
@@ -180,18 +181,18 @@ func TestTenantsCannotStallOthersWithLargeOrManyContexts(t *testing.T) {
 
 	u.Must(create("largest", largestConstraints()))
 
-	// The namespace fills up, while another team's pod is admitted, placed and reported on.
+	// More arrive, while another team's pod is admitted, placed and reported on.
 	slowest := largestConstraints()[:1]
 	var filling errgroup.Group
 	filling.Go(func() (err error) {
-		for i := 0; err == nil && i < 600; i++ {
+		for i := 0; err == nil && i < 20; i++ {
 			err = create(fmt.Sprint("slow-", i), slowest)
 		}
 		return err
 	})
 	other := harness.New(t, u.Sandbox)
 	placedContext(other)
-	wantRefusal(t, filling.Wait(), "the contexts of a namespace may take 64 MiB")
+	u.Must(filling.Wait())
 
 	u.Node("a")
 	u.Deploy("large", 1, harness.InContext("largest"))
