@@ -45,7 +45,8 @@ type joined struct {
 	gap *resolve.Error
 }
 
-// registerPods serves a pair of webhooks. The first fails open, so the second fails the pods that it hasn't marked.
+// registerPods serves three webhooks. The one that admits fails open, so the one after it fails the pods that
+// it hasn't marked, and the one before it those that came with the mark.
 func registerPods(mgr ctrl.Manager, config Config) {
 	admit := admission.WithDefaulter[*corev1.Pod](mgr.GetScheme(), podAdmission{
 		cached:        view{mgr.GetCache(), config.Resolver},
@@ -53,6 +54,9 @@ func registerPods(mgr ctrl.Manager, config Config) {
 		schedulerName: config.SchedulerName,
 		refusals:      newRefusalLog(mgr.GetEventRecorder(tracing.RefusalReporter)),
 	})
+	mgr.GetWebhookServer().Register("/refuse-marked-pod", &admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
+		return admission.Denied("status.reason: only USC may set " + markAdmitted + "; leave out the status")
+	})})
 	config.Paths.serve(mgr.GetWebhookServer(), "admit.pods.usc.io", admit)
 	mgr.GetWebhookServer().Register("/mutate--v1-pod", config.olderReplicas(mgr).choose(admit, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "the call to admit.pods.usc.io failed, as when a replica of usc-controller is lost; try again", http.StatusForbidden)

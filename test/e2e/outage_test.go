@@ -48,6 +48,7 @@ func TestWithoutAControllerOnlyWhatOptedInIsHeldUp(t *testing.T) {
 	if strings.Contains(fmt.Sprint(refusal), secretPaths(e)["admit.pods.usc.io"]) {
 		t.Errorf("the refusal shows a secret path: %v", refusal)
 	}
+	wantRefusal(t, e.TryCreate(markedPod("pay")), `"marked.pods.usc.io"`)
 	waitNodeShare(e, calls, "large", 0.6)
 }
 

@@ -54,6 +54,13 @@ func postReview(e *harness.Env, path string, request admissionv1.AdmissionReques
 	return string(body)
 }
 
+// markedPod claims that it has been admitted.
+func markedPod(context string) *corev1.Pod {
+	pod := harness.Pod("marked", harness.InContext(context))
+	pod.Status.Reason = "AdmittedByUSC"
+	return pod
+}
+
 func TestTenantsGainNothingByCallingTheAdmissionPort(t *testing.T) {
 	e := parallel(t)
 	unequalPods(e)
@@ -107,6 +114,7 @@ func TestTenantsGainNothingByCallingTheAdmissionPort(t *testing.T) {
 			t.Errorf("the metrics or the log show %s", path)
 		}
 	}
+	wantRefusal(t, e.TryCreate(markedPod("pay")), "only USC may set")
 	if pod.Status.Reason != "" {
 		t.Errorf("a pod is stored with admission's mark %q", pod.Status.Reason)
 	}

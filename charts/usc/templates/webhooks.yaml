@@ -44,8 +44,8 @@ metadata:
     {{- include "usc.labels" . | nindent 4 }}
   {{- include "usc.injectCA" . }}
 webhooks:
-  # In each of these pairs the first does the work at a secret path, and the second refuses what it has missed.
-  - {{- include "usc.lenient" (list . "admit.pods") | nindent 4 }}
+  # The mark that pods.usc.io goes by must not come from the pod's author.
+  - {{- include "usc.webhook" (list . "marked.pods" "/refuse-marked-pod") | nindent 4 }}
     {{- $pods := `
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
@@ -53,10 +53,17 @@ webhooks:
       matchExpressions:
         - {key: usc.io/context, operator: Exists}` }}
     {{- $pods }}
+    {{- $marked := "object.?status.?reason.orValue('') == 'AdmittedByUSC'" }}
+    matchConditions:
+      - {name: marked, expression: {{ $marked | quote }}}
+
+  # In each of these pairs the first does the work at a secret path, and the second refuses what it has missed.
+  - {{- include "usc.lenient" (list . "admit.pods") | nindent 4 }}
+    {{- $pods }}
   - {{- include "usc.webhook" (list . "pods" "/mutate--v1-pod") | nindent 4 }}
     {{- $pods }}
     matchConditions:
-      - {name: not-admitted, expression: "object.?status.?reason.orValue('') != 'AdmittedByUSC'"}
+      - {name: not-admitted, expression: "!({{ $marked }})"}
 
   - {{- include "usc.lenient" (list . "sign.dashboardtickets") | nindent 4 }}
     rules:
