@@ -24,14 +24,27 @@ func boundHeap(ctx context.Context) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	var last int64
 	wait.UntilWithContext(ctx, func(context.Context) {
-		metrics.Read(sample)
-		if live := int64(sample[0].Value.Uint64()); live != last {
+		if live, overhead := readHeap(); live != last {
 			last = live
 			debug.SetGCPercent(int(min(400, max(100, 100*leastRoom/live))))
-			debug.SetMemoryLimit(max(freeMemory, live*4/3))
+			debug.SetMemoryLimit(max(freeMemory, workingLimit(live, overhead)))
 		}
 	}, 100*time.Millisecond)
+}
+
+// workingLimit always leaves room for garbage. The limit also counts the holes that deleted objects leave
+// between others, and the runtime collects without pause if those fill it.
+func workingLimit(live, overhead int64) int64 { return max(live*4/3, live*9/8+overhead) }
+
+// readHeap returns the bytes that the last collection found in use, and those that are taken but hold no object.
+func readHeap() (live, overhead int64) {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
+	}
+	metrics.Read(samples)
+	bytes := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
+	return bytes(0), bytes(1) - bytes(2) - bytes(3) - bytes(4)
 }

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"testing"
+)
+
+func TestHeapKeepsRoomWhenDeletionsLeaveItFullOfHoles(t *testing.T) {
+	objects := make([]*[512]byte, 1<<17)
+	for i := range objects {
+		objects[i] = new([512]byte)
+	}
+	for i := 0; i < len(objects); i += 2 {
+		objects[i] = nil
+	}
+	runtime.GC()
+	live, overhead := readHeap()
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(workingLimit(live, overhead)))
+
+	goal := []metrics.Sample{{Name: "/gc/heap/goal:bytes"}}
+	metrics.Read(goal)
+	if room := int64(goal[0].Value.Uint64()) - live; room < live/50 {
+		t.Errorf("with %d bytes live, the next collection is due after %d more", live, room)
+	}
+	runtime.KeepAlive(objects)
+}
