@@ -12,10 +12,10 @@ import (
 )
 
 // HasOwnRetryOn reports whether a route that delegates to a context's plan chooses for itself which
-// failures are retried. It is for a cache, as it lists every VirtualService.
+// failures are retried. It is for a cache that has mesh.Index.
 func HasOwnRetryOn(ctx context.Context, cache client.Reader, key client.ObjectKey) (bool, error) {
 	var services istio.VirtualServiceList
-	if err := cache.List(ctx, &services, client.UnsafeDisableDeepCopy); err != nil {
+	if err := cache.List(ctx, &services, client.MatchingFields{mesh.Index: ofContext + key.String()}, client.UnsafeDisableDeepCopy); err != nil {
 		return false, fmt.Errorf("listing VirtualServices: %w", err)
 	}
 	for _, vs := range services.Items {
