@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -24,14 +25,23 @@ func boundHeap(ctx context.Context) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
+	free := freeWithin(os.Getenv("CONTAINER_MEMORY"))
 	var last int64
 	wait.UntilWithContext(ctx, func(context.Context) {
 		if live, overhead := readHeap(); live != last {
 			last = live
 			debug.SetGCPercent(int(min(400, max(100, 100*leastRoom/live))))
-			debug.SetMemoryLimit(max(freeMemory, workingLimit(live, overhead)))
+			debug.SetMemoryLimit(max(free, workingLimit(live, overhead)))
 		}
 	}, 100*time.Millisecond)
+}
+
+// freeWithin leaves a quarter of a container's limit, in bytes, for the program's code and for bursts.
+func freeWithin(container string) int64 {
+	if limit, err := strconv.ParseInt(container, 10, 64); err == nil && limit > 0 {
+		return min(freeMemory, limit/4*3)
+	}
+	return freeMemory
 }
 
 // workingLimit always leaves room for garbage. The limit also counts the holes that deleted objects leave

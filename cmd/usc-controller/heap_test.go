@@ -26,3 +26,11 @@ func TestHeapKeepsRoomWhenDeletionsLeaveItFullOfHoles(t *testing.T) {
 	}
 	runtime.KeepAlive(objects)
 }
+
+func TestGarbageStaysWithinTheContainersLimit(t *testing.T) {
+	for container, want := range map[string]int64{"134217728": 96 << 20, "68719476736": freeMemory, "0": freeMemory, "": freeMemory} {
+		if got := freeWithin(container); got != want {
+			t.Errorf("a limit of %q leaves %d bytes free, want %d", container, got, want)
+		}
+	}
+}

@@ -69,6 +69,9 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
+            - name: CONTAINER_MEMORY
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory, divisor: "1"}
             {{- with .Values.tracing.headersSecretName }}
             - name: OTEL_EXPORTER_OTLP_HEADERS
               valueFrom:
