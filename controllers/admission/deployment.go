@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,7 +29,22 @@ type deploymentHolder struct{ live client.Reader }
 
 func registerDeployments(mgr ctrl.Manager) error {
 	holder := deploymentHolder{live: mgr.GetAPIReader()}
-	return ctrl.NewWebhookManagedBy(mgr, &appsv1.Deployment{}).WithDefaulter(holder).WithValidator(validator[*appsv1.Deployment]{write: holder.refuseEscape}).Complete()
+	mgr.GetWebhookServer().Register(escapesPath, &admission.Webhook{Handler: holder.escapes(mgr.GetScheme())})
+	return ctrl.NewWebhookManagedBy(mgr, &appsv1.Deployment{}).WithDefaulter(holder).Complete()
+}
+
+// escapesPath is the one at which replicas of chart 0.2.0 allow any request, so an upgrade from it refuses no Deployment.
+const escapesPath = "/hold-departure"
+
+// escapes serves refuseEscape. It allows all else, as the webhooks of chart 0.2.0 send pods' deletions and evictions to its path.
+func (h deploymentHolder) escapes(scheme *runtime.Scheme) admission.HandlerFunc {
+	check := admission.WithValidator[*appsv1.Deployment](scheme, validator[*appsv1.Deployment]{write: h.refuseEscape})
+	return func(ctx context.Context, request admission.Request) admission.Response {
+		if request.Resource.Resource != "deployments" {
+			return admission.Allowed("")
+		}
+		return check.Handler.Handle(ctx, request)
+	}
 }
 
 func (h deploymentHolder) Default(ctx context.Context, deployment *appsv1.Deployment) error {

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -68,5 +69,15 @@ func TestDeploymentWithAGeneratedNameMayRecreateWithoutARelease(t *testing.T) {
 		"spec":{"strategy":{"type":"Recreate"},"template":{"metadata":{"labels":{"usc.io/context":"pay"}}}}}`
 	if got := deploymentRefusal(t, nil, "", generated); got != "" {
 		t.Error(got)
+	}
+}
+
+func TestPodRemovalThatTheOlderChartSendsIsAllowed(t *testing.T) {
+	response := deploymentHolder{}.escapes(clientscheme.Scheme).Handle(t.Context(), admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
+		Operation: admissionv1.Delete, Resource: metav1.GroupVersionResource{Version: "v1", Resource: "pods"},
+		OldObject: runtime.RawExtension{Raw: []byte(`{"apiVersion":"v1","kind":"Pod"}`)},
+	}})
+	if !response.Allowed {
+		t.Error(response.Result.Message)
 	}
 }

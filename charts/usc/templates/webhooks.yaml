@@ -153,7 +153,8 @@ webhooks:
       - name: spec-changed
         expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
 
-  - {{- include "usc.webhook" (list . "deployments" "/validate-apps-v1-deployment") | nindent 4 }}
+  # This one refuses a template that lacks its hold. Replicas of chart 0.2.0 answer at its path too, and allow the update.
+  - {{- include "usc.webhook" (list . "deployments" "/hold-departure") | nindent 4 }}
     rules:
       - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [UPDATE]}
     matchConditions:
