@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// stableDue is how long stable may take to get its first call in a comparison: a route can take 10 s to arrive.
+	// stableDue is how long stable may take to get its calls in a comparison: a route can take 10 s to arrive.
 	stableDue = 15 * time.Second
 	// maxComparisons is how many in one step may end with nothing wrong on either side. A fault
 	// that comes and goes looks like that.
@@ -23,8 +23,11 @@ type comparison struct {
 	stable Counts
 }
 
-// waiting says that stable has yet to get enough calls for an error rate.
-func (c *comparison) waiting() bool { return c != nil && c.stable.Calls < stableMemory }
+// waiting says that stable has yet to get enough calls for an error rate. That ends in time, as sticky
+// keys can keep all but a stray call on the candidate.
+func (c *comparison) waiting(now time.Duration) bool {
+	return c != nil && c.stable.Calls < stableMemory && now-c.began <= stableDue
+}
 
 // Comparing reports whether stable must get half the traffic, although the step gives it less.
 func (j *Judge) Comparing() bool { return j.comparison != nil && j.failure == nil }
@@ -47,7 +50,7 @@ func (j *Judge) accuse(now time.Duration, found *fault) bool {
 // compare moves a comparison on by the round that has just ended.
 func (j *Judge) compare(round *span) {
 	c := j.comparison
-	waiting := c.waiting()
+	waiting := c.waiting(j.now)
 	c.stable = c.stable.plus(round.stable)
 	switch {
 	case c.stable.Calls == 0 && j.now-c.began > stableDue:

@@ -60,6 +60,8 @@ func TestFaultsAreCaught(t *testing.T) {
 		"in a dark launch":      {simulate.Release{Rate: 1000, Steps: steps(at(0.001, 2*minute)), Fault: from(0, 1)}, 45 * time.Second},
 		"at weight 100":         {simulate.Release{Rate: 100, ErrorRate: 0.005, Steps: steps(at(0, minute), at(1, 2*minute)), Fault: from(2*minute, 0.3)}, 5 * time.Second},
 		"at weight 90":          {simulate.Release{Rate: 20, Steps: steps(at(0.5, time.Minute), at(0.9, 2*minute)), Fault: from(2*minute, 1)}, 10 * time.Second},
+		"at weight 99":          {simulate.Release{Rate: 100, Steps: steps(at(0.5, minute), at(0.99, 2*minute)), Fault: from(2*minute, 0.3)}, 5 * time.Second},
+		"at weight 99.9":        {simulate.Release{Rate: 1000, ErrorRate: 0.01, Steps: steps(at(0.5, minute), at(0.999, 2*minute)), Fault: from(2*minute, 0.3)}, 5 * time.Second},
 		"with no stable":        {simulate.Release{Rate: 100, Steps: steps(at(1, minute)), Fault: from(0, 0.5)}, 2 * time.Second},
 		"worse than broken":     {simulate.Release{Rate: 200, Steps: steps(at(0.5, minute)), StableFault: from(0, 0.3), Fault: from(0, 0.8)}, 20 * time.Second},
 		"after an outage":       {simulate.Release{Rate: 500, Steps: steps(at(0.2, 3*minute)), Outage: simulate.Trouble{From: minute / 2, Until: minute, Share: 1}, Fault: from(2*minute, 0.05)}, 30 * time.Second},

@@ -30,7 +30,7 @@ func (j *Judge) noteAlert() {
 
 // Glance tries the tests for errors on a round that is still open, and reports whether the evidence has changed for it.
 func (j *Judge) Glance(now time.Duration) (found bool) {
-	if j.failure != nil || j.round.candidate.Errors == 0 || j.comparison.waiting() {
+	if j.failure != nil || j.round.candidate.Errors == 0 || j.comparison.waiting(now) {
 		return false
 	}
 	// The round is ended on a copy, and goes on here.

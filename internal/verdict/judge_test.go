@@ -280,3 +280,19 @@ func TestComparisonsAtFullWeightEnd(t *testing.T) {
 	}
 	b.expect(t, ReasonErrorRate) // The errors came and went, and stable never shared them.
 }
+
+func TestStrayCallToStableDoesNotKeepAComparisonOpen(t *testing.T) {
+	failing, healthy := Counts{25, 20}, Counts{25, 0}
+	for _, share := range []float64{0.6, 1} {
+		for since, want := range map[Counts]string{failing: ReasonErrorRate, healthy: ReasonHealthy} {
+			b := newBench(DefaultLimits)
+			b.SetShare(share)
+			b.serve(50, healthy, healthy, Counts{})
+			b.serve(5, failing, failing, Counts{})
+			b.expect(t, v1alpha1.ReasonComparing)
+			b.serve(1, since, since, Counts{Calls: 1})
+			b.serve(160, since, since, Counts{})
+			b.expect(t, want)
+		}
+	}
+}
