@@ -32,14 +32,18 @@ func (c *comparison) waiting(now time.Duration) bool {
 // Comparing reports whether stable must get half the traffic, although the step gives it less.
 func (j *Judge) Comparing() bool { return j.comparison != nil && j.failure == nil }
 
+// mayCompare says that a comparison can begin, and would give stable more calls.
+func (j *Judge) mayCompare(now time.Duration) bool {
+	stableRuns := j.stableReadAt > 0 && now-j.stableReadAt < patience
+	return j.share > 0.5 && stableRuns && j.comparison == nil && j.fruitless < maxComparisons
+}
+
 // accuse fails the candidate for a fault, which may be nil, or else begins a comparison.
 func (j *Judge) accuse(now time.Duration, found *fault) bool {
 	if found == nil {
 		return false
 	}
-	stableRuns := j.stableReadAt > 0 && now-j.stableReadAt < patience
-	unseen := j.share == 1 || (j.share > 0.5 && found.unwitnessed)
-	if unseen && stableRuns && j.comparison == nil && j.fruitless < maxComparisons {
+	if j.mayCompare(now) && (j.share == 1 || found.unwitnessed) {
 		j.comparison = &comparison{charge: found, began: now}
 	} else {
 		j.failure = found

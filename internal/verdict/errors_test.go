@@ -60,6 +60,7 @@ func TestFaultsAreCaught(t *testing.T) {
 		"in a dark launch":      {simulate.Release{Rate: 1000, Steps: steps(at(0.001, 2*minute)), Fault: from(0, 1)}, 45 * time.Second},
 		"at weight 100":         {simulate.Release{Rate: 100, ErrorRate: 0.005, Steps: steps(at(0, minute), at(1, 2*minute)), Fault: from(2*minute, 0.3)}, 5 * time.Second},
 		"at weight 90":          {simulate.Release{Rate: 20, Steps: steps(at(0.5, time.Minute), at(0.9, 2*minute)), Fault: from(2*minute, 1)}, 10 * time.Second},
+		"small, at weight 98":   {simulate.Release{Rate: 100, ErrorRate: 0.005, Steps: steps(at(0.5, minute), at(0.98, 5*minute)), Fault: from(minute, 0.05)}, 90 * time.Second},
 		"at weight 99":          {simulate.Release{Rate: 100, Steps: steps(at(0.5, minute), at(0.99, 2*minute)), Fault: from(2*minute, 0.3)}, 5 * time.Second},
 		"at weight 99.9":        {simulate.Release{Rate: 1000, ErrorRate: 0.01, Steps: steps(at(0.5, minute), at(0.999, 2*minute)), Fault: from(2*minute, 0.3)}, 5 * time.Second},
 		"with no stable":        {simulate.Release{Rate: 100, Steps: steps(at(1, minute)), Fault: from(0, 0.5)}, 2 * time.Second},

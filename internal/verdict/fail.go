@@ -34,6 +34,8 @@ const (
 	deviations, stallDeviations = 5.5, 3.5
 	// pairedDeviations is how clearly the candidate must do worse in calls that were answered at the same time.
 	pairedDeviations = 3.5
+	// Above highShare of the traffic, a comparison gathers pairs so much faster that it pays to start afresh.
+	highShare = 0.9
 	// usualCalls is the number of stable calls from which its usual error rate is taken.
 	usualCalls = 50_000
 	// skew is how far apart in time the two versions may show the same trouble.
@@ -58,7 +60,7 @@ func (j *Judge) findFault() *fault {
 			continue // Most windows end here, cheaply.
 		}
 		if s := j.suspect(window, length); s.beyondLimit() && (s.beyondBurst() && s.beyondStall() || s.tooSteady()) && s.beyondOnset() && s.beyondOutage() {
-			return &fault{s.evidence(), new(*window), s.stableIdle()}
+			return &fault{s.evidence(), new(*window), s.stableIdle() || !s.worseInPairs(pairedDeviations)}
 		}
 	}
 	return nil
@@ -221,12 +223,17 @@ func (s suspect) beyondOutage() bool {
 	if s.judge.stableLate {
 		return false
 	}
-	// An outage can lift both versions to MaxRate, where the least difference would else do.
-	margin := min(s.judge.limits.MaxIncrease, s.judge.limits.MaxRate/2)
 	if s.stableIdle() {
-		return s.stable.Errors == 0 || s.pairs.worseBy(margin, 0)
+		return s.stable.Errors == 0 || s.worseInPairs(0)
 	}
-	return evidenceWorse(s.candidate, s.stable) >= 0.8*retries(s.length) && s.pairs.worseBy(margin, pairedDeviations)
+	// Stable's small share can take minutes to give enough pairs, and a comparison gets them sooner.
+	worthComparing := s.judge.share > highShare && s.length > lately && s.judge.mayCompare(s.judge.now) && s.worseInPairs(0)
+	return evidenceWorse(s.candidate, s.stable) >= 0.8*retries(s.length) && (worthComparing || s.worseInPairs(pairedDeviations))
+}
+
+func (s suspect) worseInPairs(deviations float64) bool {
+	// An outage can lift both versions to MaxRate, where the least difference would else do.
+	return s.pairs.worseBy(min(s.judge.limits.MaxIncrease, s.judge.limits.MaxRate/2), deviations)
 }
 
 func (s suspect) stableIdle() bool {
