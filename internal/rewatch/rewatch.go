@@ -49,7 +49,12 @@ func (i *Informers) Current() bool {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	maps.DeleteFunc(i.behind, (*source).over)
-	return len(i.behind) == 0
+	for _, last := range i.behind {
+		if last.version != "" { // A kind that was never listed has no old facts, and its own readers wait anyway.
+			return false
+		}
+	}
+	return true
 }
 
 type source struct {

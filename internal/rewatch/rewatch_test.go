@@ -119,3 +119,18 @@ func TestKindThatStaysRefusedHoldsUpNoOther(t *testing.T) {
 		}
 	})
 }
+
+func TestKindThatWasNeverListedHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, informers := &server{streams: true, failure: errDown}, &rewatch.Informers{}
+		informer := informers.New(s, &corev1.Pod{}, 0, nil)
+		go informer.RunWithContext(t.Context())
+		if time.Sleep(5 * time.Minute); !informers.Current() {
+			t.Error("it is waited for")
+		}
+		s.become(nil)
+		if time.Sleep(time.Second); !informer.HasSynced() {
+			t.Error("it isn't listed within a second of the outage")
+		}
+	})
+}
