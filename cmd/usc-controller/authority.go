@@ -39,7 +39,16 @@ func (a *authority) connect(config *rest.Config, opts *options) error {
 // client returns a controller's client. Without authority its reads wait, so that no retry backs off
 // through an outage, and without the lease its writes fail.
 func (a *authority) client(mgr ctrl.Manager) (client.Client, error) {
-	return newClient(mgr, &http.Client{Transport: a.lease.Fence(mgr.GetHTTPClient().Transport)}, heldCache{mgr.GetCache(), a})
+	return newClient(mgr, a.fenced(mgr), heldCache{mgr.GetCache(), a})
+}
+
+// uncachedClient is for kinds that a controller writes, but that aren't worth an informer.
+func (a *authority) uncachedClient(mgr ctrl.Manager) (client.Client, error) {
+	return client.New(mgr.GetConfig(), client.Options{HTTPClient: a.fenced(mgr), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+}
+
+func (a *authority) fenced(mgr ctrl.Manager) *http.Client {
+	return &http.Client{Transport: a.lease.Fence(mgr.GetHTTPClient().Transport)}
 }
 
 func (a *authority) await(ctx context.Context) error {

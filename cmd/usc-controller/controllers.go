@@ -35,8 +35,12 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, authority *authority,
 				return err
 			}
 			// Gates don't get c, which would start to cache every Job on creating one.
+			jobs, err := authority.uncachedClient(mgr)
+			if err != nil {
+				return err
+			}
 			return (&release.Reconciler{
-				Client: c, Status: w, Resolver: resolver, Guard: judge, Gates: gate.NewRunner(mgr.GetClient(), mgr.GetAPIReader()), Notifies: opts.notifyURLFile != "",
+				Client: c, Status: w, Resolver: resolver, Guard: judge, Gates: gate.NewRunner(jobs, mgr.GetAPIReader()), Notifies: opts.notifyURLFile != "",
 				Delays: rollout.Delays{Propagation: opts.propagationDelay, Drain: opts.drainDelay},
 			}).Setup(ctx, mgr)
 		},
