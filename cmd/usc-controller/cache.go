@@ -44,7 +44,7 @@ func cacheOptions(config *rest.Config, informers *rewatch.Informers) (cache.Opti
 			case *corev1.Node:
 				source = toolscache.NewListWatchFromClient(core, "nodes", "", fields.Everything())
 			}
-			return informers.New(source, kind, resync, indexers)
+			return packing(informers.New(source, kind, resync, indexers), kind)
 		},
 	}, errors.Join(clientErr, selectorErr)
 }

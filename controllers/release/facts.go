@@ -54,7 +54,7 @@ func (r *Reconciler) facts(ctx context.Context, key client.ObjectKey) (*rollout.
 	if err := r.restoreTemplates(ctx, facts.Releases); err != nil {
 		return nil, err
 	}
-	if facts.Pods, err = lookup.Pods(ctx, r.Client, named); err != nil {
+	if facts.Pods, err = lookup.Pods(ctx, r.Client, named, client.DisableReadYourWritesConsistency); err != nil {
 		return nil, err
 	}
 	facts.ScalesOnMemory, err = r.scalesOnMemory(ctx, sc)

@@ -34,7 +34,7 @@ func (r *Reconciler) observePods(ctx context.Context, sc *v1alpha1.SchedulingCon
 	if err != nil {
 		return nil, err
 	}
-	pods, err := lookup.Pods(ctx, r.Client, sc)
+	pods, err := lookup.Pods(ctx, r.Client, sc, client.DisableReadYourWritesConsistency)
 	if err != nil {
 		return nil, err
 	}

@@ -3,14 +3,17 @@ package dashboard
 import (
 	"cmp"
 	"context"
+	"iter"
 	"net/url"
 	"slices"
 
 	nrt "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/explain"
+	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/view"
 )
 
@@ -62,10 +65,9 @@ func (r reader) pools(ctx context.Context, query url.Values) (page Pools, err er
 	var (
 		profileList v1alpha1.ComputeProfileList
 		nodeList    corev1.NodeList
-		podList     corev1.PodList
 		reports     nrt.NodeResourceTopologyList
 	)
-	if err := r.list(ctx, &profileList, &nodeList, &podList); err != nil {
+	if err := r.list(ctx, &profileList, &nodeList); err != nil {
 		return page, err
 	}
 	if allowed, err := r.listIfAllowed(ctx, right{resource: topologies}, &reports); err != nil {
@@ -79,9 +81,24 @@ func (r reader) pools(ctx context.Context, query url.Values) (page Pools, err er
 		profileList.Items = slices.DeleteFunc(profileList.Items, func(profile v1alpha1.ComputeProfile) bool { return profile.Name != name })
 	}
 	page.Pools = view.OfPools(view.Hardware{
-		Profiles: profileList.Items, Nodes: nodeList.Items, Pods: podList.Items, Topologies: reports.Items, GPU: r.GPU, Aliases: r.Aliases,
+		Profiles: profileList.Items, Nodes: nodeList.Items, Pods: r.hosted(ctx, nodeList.Items, &err), Topologies: reports.Items, GPU: r.GPU, Aliases: r.Aliases,
 	}, shown)
-	return page, nil
+	return page, err
+}
+
+// hosted reads the pods of one node after another, and stops at the first failure.
+func (r reader) hosted(ctx context.Context, nodes []corev1.Node, failure *error) iter.Seq[*corev1.Pod] {
+	return func(yield func(*corev1.Pod) bool) {
+		for i := 0; i < len(nodes) && *failure == nil; i++ {
+			var pods corev1.PodList
+			*failure = r.Cache.List(ctx, &pods, client.MatchingFields{lookup.ByNode: nodes[i].Name}, client.UnsafeDisableDeepCopy)
+			for j := range pods.Items {
+				if !yield(&pods.Items[j]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (r reader) sites(ctx context.Context, query url.Values) (view.Sites, error) {

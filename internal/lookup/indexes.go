@@ -57,9 +57,10 @@ func Index[T client.Object](ctx context.Context, indexer client.FieldIndexer, ki
 }
 
 // Pods returns a context's pods. They are the cache's own: copy one before changing it.
-func Pods(ctx context.Context, reader client.Reader, sc *v1alpha1.SchedulingContext) ([]corev1.Pod, error) {
+func Pods(ctx context.Context, reader client.Reader, sc *v1alpha1.SchedulingContext, options ...client.ListOption) ([]corev1.Pod, error) {
 	var pods corev1.PodList
-	if err := reader.List(ctx, &pods, client.InNamespace(sc.Namespace), client.MatchingFields{ByContext: sc.Name}, client.UnsafeDisableDeepCopy); err != nil {
+	options = append(options, client.InNamespace(sc.Namespace), client.MatchingFields{ByContext: sc.Name}, client.UnsafeDisableDeepCopy)
+	if err := reader.List(ctx, &pods, options...); err != nil {
 		return nil, fmt.Errorf("listing pods: %w", err)
 	}
 	return pods.Items, nil

@@ -3,6 +3,7 @@
 package trim
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -52,36 +53,30 @@ func blankLastApplied(annotations map[string]string) {
 
 func workload(meta *metav1.ObjectMeta, pods *corev1.PodTemplateSpec) {
 	blankLastApplied(meta.Annotations)
-	metadata(meta, nil)
+	meta.Labels, meta.Annotations = sharedMap(meta.Labels), sharedMap(meta.Annotations)
 	template(pods)
 }
 
-func readByUSC(key string) bool {
-	return strings.HasPrefix(key, "usc.io/") || key == corev1.PodDeletionCost || key == AnnotationAmbient
-}
-
-func metadata(meta *metav1.ObjectMeta, keepAnnotation func(key string) bool) {
-	meta.Namespace, meta.GenerateName = word(meta.Namespace), ""
-	meta.Labels, meta.Annotations = words(meta.Labels, nil), words(meta.Annotations, keepAnnotation)
-	for i := range meta.OwnerReferences {
-		owner := &meta.OwnerReferences[i]
-		owner.APIVersion, owner.Kind, owner.Name, owner.UID = word(owner.APIVersion), word(owner.Kind), word(owner.Name), word(owner.UID)
-	}
+// ownAnnotations keeps those that USC reads.
+func ownAnnotations(meta *metav1.ObjectMeta) {
+	maps.DeleteFunc(meta.Annotations, func(key, _ string) bool {
+		return !strings.HasPrefix(key, "usc.io/") && key != corev1.PodDeletionCost && key != AnnotationAmbient
+	})
 }
 
 // pod leaves one container, which requests as much as the whole pod did.
 func pod(pod *corev1.Pod) {
-	metadata(&pod.ObjectMeta, readByUSC)
+	ownAnnotations(&pod.ObjectMeta)
 	whole, status := pod.Spec, pod.Status
 	pod.Spec = corev1.PodSpec{
-		NodeName: word(whole.NodeName), SchedulerName: word(whole.SchedulerName), HostNetwork: whole.HostNetwork,
-		Containers: requesting(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})),
+		NodeName: whole.NodeName, SchedulerName: whole.SchedulerName, HostNetwork: whole.HostNetwork,
+		Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})}}},
 	}
 	if whole.NodeName == "" {
 		pod.Spec.NodeSelector, pod.Spec.Affinity, pod.Spec.Tolerations, pod.Spec.SchedulingGates = whole.NodeSelector, whole.Affinity, whole.Tolerations, whole.SchedulingGates
 	}
 	pod.Status = corev1.PodStatus{
-		Phase: word(status.Phase), PodIP: status.PodIP, StartTime: status.StartTime,
+		Phase: status.Phase, PodIP: status.PodIP, StartTime: status.StartTime,
 		Conditions:            only(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady || c.Type == corev1.PodScheduled }),
 		InitContainerStatuses: only(status.InitContainerStatuses, troubled),
 		ContainerStatuses:     only(status.ContainerStatuses, troubled),
@@ -93,17 +88,15 @@ func troubled(container corev1.ContainerStatus) bool {
 }
 
 func node(node *corev1.Node) {
-	metadata(&node.ObjectMeta, readByUSC)
+	ownAnnotations(&node.ObjectMeta)
 	node.Spec = corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable}
 	node.Status = corev1.NodeStatus{
-		Allocatable: requesting(node.Status.Allocatable)[0].Resources.Requests,
+		Allocatable: node.Status.Allocatable,
 		Conditions:  only(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }),
 	}
 }
 
 func endpointSlice(slice *discoveryv1.EndpointSlice) {
-	metadata(&slice.ObjectMeta, readByUSC)
-	slice.Endpoints = slices.Clone(slice.Endpoints) // Decoding leaves up to twice the room.
 	for i, whole := range slice.Endpoints {
 		slice.Endpoints[i] = discoveryv1.Endpoint{Addresses: whole.Addresses, Conditions: discoveryv1.EndpointConditions{Ready: whole.Conditions.Ready}, NodeName: whole.NodeName}
 		if whole.TargetRef != nil {
@@ -115,7 +108,6 @@ func endpointSlice(slice *discoveryv1.EndpointSlice) {
 // release drops the templates of a finished release, but for one that is being undone or has a refusal to explain.
 // Only the first move of a later release reads them, and so reads past the cache.
 func release(r *v1alpha1.GrayRelease) {
-	metadata(&r.ObjectMeta, nil)
 	if r.Status.Stage != v1alpha1.StageDone || r.Status.Phase == v1alpha1.PhaseRefused || r.Spec.Action == v1alpha1.ActionUndo {
 		return
 	}
@@ -124,7 +116,6 @@ func release(r *v1alpha1.GrayRelease) {
 	}
 }
 
-// only returns a slice that holds on to no more than the items kept.
 func only[T any](items []T, keep func(T) bool) []T {
-	return append([]T(nil), slices.DeleteFunc(items, func(item T) bool { return !keep(item) })...)
+	return slices.DeleteFunc(items, func(item T) bool { return !keep(item) })
 }

@@ -3,7 +3,6 @@ package trim
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"strings"
 	"testing"
 
@@ -136,18 +135,6 @@ func TestFinishedReleaseKeepsItsTemplatesOnlyWhereTheyAreRead(t *testing.T) {
 		r := parse[v1alpha1.GrayRelease](t, fmt.Sprintf("{spec: {action: %s, candidate: {template: {}}, stable: {template: {}}}, status: %s}", c.action, c.status))
 		if release(r); (r.Spec.Candidate.Template != nil) != c.keeps || (r.Spec.Stable.Template != nil) != c.keeps {
 			t.Errorf("%+v: the spec became %+v", c, r.Spec)
-		}
-	}
-}
-
-func TestSharedMapsHoldEachObjectsOwnEntries(t *testing.T) {
-	for i := range 4 * maxParts { // So that many contend for each place.
-		entries := map[string]string{"usc.io/unit": fmt.Sprint(i % 5000), "other": fmt.Sprint(i % 7)}
-		if got := words(entries, nil); !maps.Equal(got, entries) {
-			t.Fatalf("%v became %v", entries, got)
-		}
-		if got := words(entries, readByUSC); len(got) != 1 || got["usc.io/unit"] != entries["usc.io/unit"] {
-			t.Fatalf("of %v, USC's are not %v", entries, got)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -18,9 +19,10 @@ import (
 
 // Hardware is what the pictures of pools are made from. Nothing is changed.
 type Hardware struct {
-	Profiles   []v1alpha1.ComputeProfile
-	Nodes      []corev1.Node
-	Pods       []corev1.Pod
+	Profiles []v1alpha1.ComputeProfile
+	Nodes    []corev1.Node
+	// Pods are taken one at a time, as all of them at once would double the controller's memory.
+	Pods       iter.Seq[*corev1.Pod]
 	Topologies []nrt.NodeResourceTopology
 	GPU        corev1.ResourceName
 	Aliases    constraint.Aliases
@@ -117,12 +119,24 @@ func drawPool(profile *v1alpha1.ComputeProfile, machines []*Machine, aliases con
 	return pool
 }
 
+// tenant is what a pod takes of its node. It has annotations only if it has reserved bandwidth.
+type tenant struct {
+	cpu, gpu    int64
+	annotations map[string]string
+}
+
 func (h Hardware) machines() []*Machine {
-	pods := map[string][]*corev1.Pod{}
-	for i := range h.Pods {
-		if pod := &h.Pods[i]; !podstate.Finished(pod) {
-			pods[pod.Spec.NodeName] = append(pods[pod.Spec.NodeName], pod)
+	pods := map[string][]tenant{}
+	for pod := range h.Pods {
+		if podstate.Finished(pod) {
+			continue
 		}
+		var t tenant
+		t.cpu, t.gpu = h.amounts(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
+		if pod.Annotations[v1alpha1.AnnotationPCIeReserved] != "" {
+			t.annotations = pod.Annotations
+		}
+		pods[pod.Spec.NodeName] = append(pods[pod.Spec.NodeName], t)
 	}
 	reports := map[string]*numa.Report{}
 	for i := range h.Topologies {
@@ -138,15 +152,14 @@ func (h Hardware) machines() []*Machine {
 	return machines
 }
 
-func (h Hardware) machine(node *corev1.Node, pods []*corev1.Pod, report *numa.Report) *Machine {
+func (h Hardware) machine(node *corev1.Node, pods []tenant, report *numa.Report) *Machine {
 	machine := &Machine{
 		Name: node.Name, Down: down(node), labels: node.Labels,
 		Model: cmp.Or(node.Labels[h.Aliases.Label(constraint.KeyGPUModel)], node.Labels[h.Aliases.Label("instance-type")]),
 	}
 	machine.CPU.Total, machine.GPU.Total = h.amounts(node.Status.Allocatable)
 	for _, pod := range pods {
-		cpu, gpu := h.amounts(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
-		machine.CPU.Used, machine.GPU.Used = machine.CPU.Used+cpu, machine.GPU.Used+gpu
+		machine.CPU.Used, machine.GPU.Used = machine.CPU.Used+pod.cpu, machine.GPU.Used+pod.gpu
 	}
 	if report == nil {
 		return machine
@@ -159,7 +172,7 @@ func (h Hardware) machine(node *corev1.Node, pods []*corev1.Pod, report *numa.Re
 		zone.CPU = Use{Used: cpus * 1000, Total: allocatable * 1000}
 		zone.GPU.Used, zone.GPU.Total = report.Use(h.GPU, z)
 		for _, pod := range pods {
-			zone.PCIe.Used += report.Reserved(pod.Annotations, z)
+			zone.PCIe.Used += report.Reserved(pod.annotations, z)
 		}
 		pinned.CPU.add(zone.CPU)
 		pinned.GPU.add(zone.GPU)
