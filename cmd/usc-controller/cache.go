@@ -18,6 +18,7 @@ import (
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/controllers/release"
+	"github.com/usc-scheduler/usc/internal/lookup"
 	"github.com/usc-scheduler/usc/internal/rewatch"
 	"github.com/usc-scheduler/usc/internal/trim"
 )
@@ -44,7 +45,7 @@ func cacheOptions(config *rest.Config, informers *rewatch.Informers) (cache.Opti
 			case *corev1.Node:
 				source = toolscache.NewListWatchFromClient(core, "nodes", "", fields.Everything())
 			}
-			return packing(informers.New(source, kind, resync, indexers), kind)
+			return lookup.Narrow(packing(informers.New(source, kind, resync, indexers), kind))
 		},
 	}, errors.Join(clientErr, selectorErr)
 }

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	istio "istio.io/client-go/pkg/apis/networking/v1beta1"
+	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -16,13 +17,17 @@ import (
 	"github.com/usc-scheduler/usc/internal/packed"
 )
 
-// packing packs the kinds that there are most of. Workloads gain more by sharing their templates.
+// packing packs the kinds that there are most of. Contexts and releases are often read all at once.
 func packing(informer toolscache.SharedIndexInformer, kind runtime.Object) toolscache.SharedIndexInformer {
 	switch kind.(type) {
 	case *corev1.Pod:
 		return packed.Informer(informer, builtIn[corev1.Pod]())
 	case *corev1.Node:
 		return packed.Informer(informer, builtIn[corev1.Node]())
+	case *appsv1.ReplicaSet:
+		return packed.Informer(informer, builtIn[appsv1.ReplicaSet]())
+	case *appsv1.Deployment:
+		return packed.Informer(informer, builtIn[appsv1.Deployment]())
 	case *corev1.Service:
 		return packed.Informer(informer, builtIn[corev1.Service]())
 	case *discoveryv1.EndpointSlice:

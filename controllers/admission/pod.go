@@ -48,12 +48,12 @@ type joined struct {
 // registerPods serves three webhooks. The one that admits fails open, so the one after it fails the pods that
 // it hasn't marked, and the one before it those that came with the mark.
 func registerPods(mgr ctrl.Manager, config Config) {
-	admit := admission.WithDefaulter[*corev1.Pod](mgr.GetScheme(), podAdmission{
+	admit := &admission.Webhook{Handler: podAdmission{
 		cached:        view{mgr.GetCache(), config.Resolver},
 		live:          view{mgr.GetAPIReader(), config.Resolver.From(mgr.GetAPIReader())},
 		schedulerName: config.SchedulerName,
 		refusals:      newRefusalLog(mgr.GetEventRecorder(tracing.RefusalReporter)),
-	})
+	}}
 	mgr.GetWebhookServer().Register("/refuse-marked-pod", &admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
 		return admission.Denied("status.reason: only USC may set " + markAdmitted + "; leave out the status")
 	})})

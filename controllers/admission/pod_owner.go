@@ -32,7 +32,7 @@ func (a podAdmission) ownerOf(ctx context.Context, namespace string, pod *corev1
 	key := client.ObjectKey{Namespace: namespace, Name: owner.reference.Name}
 	switch owner.reference.Kind {
 	case "ReplicaSet":
-		owner.replicaSet, err = lookup.Optional[appsv1.ReplicaSet](ctx, a.cached, key)
+		owner.replicaSet, err = lookup.Shared[appsv1.ReplicaSet](ctx, a.cached, key)
 		// If the cached one has no reason to make a pod, the cache hasn't seen the scale-out yet.
 		if set := owner.replicaSet; set == nil || set.UID != owner.reference.UID || set.Status.Replicas >= ptr.Deref(set.Spec.Replicas, 1) {
 			owner.replicaSet, err = lookup.Optional[appsv1.ReplicaSet](ctx, a.live, key)

@@ -20,9 +20,9 @@ import (
 
 // The cache's field indexes.
 const (
-	// ByContext finds pods, ReplicaSets, Deployments and GrayReleases by their context's name.
+	// ByContext finds pods, ReplicaSets, Deployments and GrayReleases by their context's name, within a namespace.
 	ByContext = "context"
-	// ByNode finds pods by their node's name.
+	// ByNode finds pods by their node's name, across all namespaces.
 	ByNode = "node"
 	// ByProfile, ByUnitMap, ByService and ByDeployment find contexts by what they name.
 	ByProfile    = "profile"

@@ -14,6 +14,7 @@ import (
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/constraint"
 	"github.com/usc-scheduler/usc/internal/resolve"
+	"github.com/usc-scheduler/usc/internal/units"
 )
 
 // +kubebuilder:rbac:groups=usc.io,resources=computeprofiles;unitmaps,verbs=get;list;watch
@@ -96,9 +97,26 @@ func (r *Resolver) Resolve(ctx context.Context, sc *v1alpha1.SchedulingContext) 
 	}
 	resolved, err := resolve.Context(sc, profile, unitMap, r.Aliases)
 	if err == nil {
+		resolved.Units = r.sharedTable(current.unitMap, resolved.Units)
 		r.remembered.Add(sc.UID, remembered{current, resolved})
 	}
 	return resolved, err
+}
+
+// tableOf is the key of a UnitMap's table among what is remembered.
+type tableOf types.UID
+
+// sharedTable lets a map's contexts hold one table between them.
+func (r *Resolver) sharedTable(of version, table *units.Table) *units.Table {
+	if table == nil {
+		return nil
+	}
+	value, _ := r.remembered.Get(tableOf(of.uid))
+	if last, ok := value.(remembered); ok && last.inputs.unitMap == of {
+		return last.resolved.Units
+	}
+	r.remembered.Add(tableOf(of.uid), remembered{inputs{unitMap: of}, &resolve.Resolved{Units: table}})
+	return table
 }
 
 // Optional reads an object, and returns nil if the name is empty or the object doesn't exist.

@@ -31,7 +31,7 @@ func sameTemplate(a, b *corev1.PodTemplateSpec) bool { return alike(a, b, disgui
 // SameVersion reports whether two templates differ by a `kubectl rollout restart` at most.
 func SameVersion(a, b *corev1.PodTemplateSpec) bool { return alike(a, b, disguise, restartedAt) }
 
-// alike copies no spec, so what two of the cache's templates share compares at once.
+// alike looks at the images first, as that is where most revisions differ.
 func alike(a, b *corev1.PodTemplateSpec, annotationsApart ...string) bool {
 	bare := func(template corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
 		template.Labels, template.Annotations = maps.Clone(template.Labels), maps.Clone(template.Annotations)

@@ -1,5 +1,5 @@
-// Package trim cuts the objects that the controller caches down to what it reads, and lets them share
-// what they have in common. A trimmed object may be patched, but an update would lose the rest.
+// Package trim cuts the objects that the controller caches down to what it reads.
+// A trimmed object may be patched, but an update would lose the rest.
 package trim
 
 import (
@@ -32,13 +32,9 @@ func Object(object any) (any, error) { //nolint:forbidigo // client-go's signatu
 		node(object)
 	case *discoveryv1.EndpointSlice:
 		endpointSlice(object)
-	case *appsv1.ReplicaSet:
-		workload(&object.ObjectMeta, &object.Spec.Template)
-	case *appsv1.Deployment:
-		workload(&object.ObjectMeta, &object.Spec.Template)
 	case *v1alpha1.GrayRelease:
 		release(object)
-	case *corev1.Service, *autoscalingv2.HorizontalPodAutoscaler, *v1alpha1.SchedulingContext:
+	case *appsv1.Deployment, *appsv1.ReplicaSet, *corev1.Service, *autoscalingv2.HorizontalPodAutoscaler, *v1alpha1.SchedulingContext:
 		blankLastApplied(object.(metav1.Object).GetAnnotations())
 	}
 	return object, nil
@@ -49,12 +45,6 @@ func blankLastApplied(annotations map[string]string) {
 	if annotations[corev1.LastAppliedConfigAnnotation] != "" {
 		annotations[corev1.LastAppliedConfigAnnotation] = ""
 	}
-}
-
-func workload(meta *metav1.ObjectMeta, pods *corev1.PodTemplateSpec) {
-	blankLastApplied(meta.Annotations)
-	meta.Labels, meta.Annotations = sharedMap(meta.Labels), sharedMap(meta.Annotations)
-	template(pods)
 }
 
 // ownAnnotations keeps those that USC reads.

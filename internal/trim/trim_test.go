@@ -3,7 +3,6 @@ package trim
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -96,30 +95,11 @@ spec: {unschedulable: true}
 status: {allocatable: {cpu: 7}, conditions: [{type: Ready, status: "True"}]}`))
 }
 
-func TestRevisionsShareAllButWhatDiffers(t *testing.T) {
-	revision := func(image, level, applied string) *appsv1.Deployment {
-		return parse[appsv1.Deployment](t, fmt.Sprintf(`
-metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: %q}}
-spec:
-  template:
-    metadata: {labels: {app: pay}, annotations: {note: kept}}
-    spec:
-      volumes: [{name: config}]
-      initContainers: [{name: init, image: init}]
-      containers: [{name: app, image: %s, env: [{name: LEVEL, value: %s}]}]`, applied, image, level))
-	}
-	var envs []*corev1.EnvVar
-	for _, c := range [][2]string{{"v1", "info"}, {"v2", "info"}, {"v2", "debug"}, {"v1", strings.Repeat("x", maxPart)}, {"v2", strings.Repeat("x", maxPart)}} {
-		d := revision(c[0], c[1], "{}")
-		trimsTo(t, d, revision(c[0], c[1], ""))
-		envs = append(envs, &d.Spec.Template.Spec.Containers[0].Env[0])
-	}
-	if envs[0] != envs[1] {
-		t.Error("a new image got its own copy of the environment")
-	}
-	if envs[3] == envs[4] {
-		t.Error("a container past the bound was remembered")
-	}
+func TestDeploymentLosesOnlyTheTextOfItsLastApply(t *testing.T) {
+	const deployment = `
+metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: %q, note: kept}}
+spec: {template: {spec: {volumes: [{name: config}], containers: [{name: app, env: [{name: LEVEL, value: info}]}]}}}`
+	trimsTo(t, parse[appsv1.Deployment](t, fmt.Sprintf(deployment, "{}")), parse[appsv1.Deployment](t, fmt.Sprintf(deployment, "")))
 }
 
 func TestFinishedReleaseKeepsItsTemplatesOnlyWhereTheyAreRead(t *testing.T) {
