@@ -46,7 +46,7 @@ controller:
   # Kubernetes kills it after 30 s.
   shutdownDelay: 5s
   resources:
-    requests: {cpu: 100m, memory: 256Mi}
+    requests: {cpu: 100m, memory: 384Mi}
   nodeSelector: {}
   tolerations: []
 
