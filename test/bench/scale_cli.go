@@ -29,7 +29,6 @@ var cliCases = []cliCase{
 	{name: "trace", verb: "trace $TRACE", floor: "get pod $POD"},
 	{name: "approve", verb: "approve $APP --dry-run", floor: steerFloor},
 	{name: "pause", verb: "pause $APP --dry-run", floor: steerFloor},
-	{name: "resume", verb: "resume $APP --dry-run", floor: steerFloor},
 	{name: "promote", verb: "promote $APP --dry-run", floor: steerFloor},
 	{name: "abort", verb: "abort $APP --dry-run", floor: steerFloor},
 	{name: "undo", verb: "undo $APP --dry-run", floor: steerFloor},
@@ -51,7 +50,11 @@ func (f *fleet) verbs() (figures []Figure) {
 	for _, c := range cliCases {
 		figures = append(figures, f.timeVerb(c, names)...)
 	}
+	f.Kubectl("usc", "pause", f.app)
+	figures = append(figures, f.timeVerb(cliCase{name: "resume", verb: "resume $APP --dry-run", floor: steerFloor}, names)...)
 	f.Kubectl("usc", "abort", f.app)
+	f.Kubectl("wait", "replicaset/"+release, "--for=delete", "--timeout=5m")
+	f.Kubectl("delete", "pods", "--selector=biz-version="+version, "--wait=false") // As the garbage collector would.
 	f.Kubectl("wait", "grayrelease/"+release, "--for=jsonpath={.status.stage}=Done", "--timeout=5m")
 	figures = append(figures, f.timeVerb(cliCase{name: "retry", verb: "retry $APP --dry-run", floor: steerFloor}, names)...)
 	f.Kubectl("usc", "undo", f.app)
