@@ -248,13 +248,15 @@ func urgentLatency(e *harness.Env) []Figure {
 		return e.Client.Patch(ctx, unitMap, client.RawPatch(types.MergePatchType, []byte("{"+units(50+edits%9901)+"}")))
 	})
 	var took []time.Duration
+	var losses []int
 	failed := 0
 	for range rounds {
 		_, withdrawal, lost := usc.withdraw()
-		took, failed = append(took, withdrawal), failed+lost
+		took, losses, failed = append(took, withdrawal), append(losses, lost), failed+lost
 		usc.fullWeight()
 	}
 	stop()
+	e.T.Logf("failed calls in each round: %v", slices.Sorted(slices.Values(losses)))
 	seconds := time.Since(began).Seconds()
 	return []Figure{
 		{Key: "urgent_p99_ms", Value: Milliseconds(Percentile(took, 99)), Target: AtMost(500)},
