@@ -27,7 +27,7 @@ import (
 func addControllers(ctx context.Context, mgr ctrl.Manager, authority *authority, resolver *lookup.Resolver, opts *options) error {
 	// Each setup gets a client of its own, and a status writer on it.
 	setups := map[string]func(client.Client, status.Writer) error{
-		"placement": func(c client.Client, w status.Writer) error { return placement.Setup(mgr, c, w, resolver) },
+		"placement": func(c client.Client, w status.Writer) error { return placement.Setup(ctx, mgr, c, w, resolver) },
 
 		"release": func(c client.Client, w status.Writer) error {
 			judge, err := addGuard(mgr, opts)

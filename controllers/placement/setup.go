@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -20,7 +21,7 @@ import (
 // +kubebuilder:rbac:groups="",resources=pods,verbs=patch;delete
 
 // Setup adds the placement controllers to mgr.
-func Setup(mgr ctrl.Manager, c client.Client, writer status.Writer, resolver *lookup.Resolver) error {
+func Setup(ctx context.Context, mgr ctrl.Manager, c client.Client, writer status.Writer, resolver *lookup.Resolver) error {
 	workloads, err := newWorkloadCache(mgr)
 	if err != nil {
 		return err
@@ -29,6 +30,7 @@ func Setup(mgr ctrl.Manager, c client.Client, writer status.Writer, resolver *lo
 		(&registrar{client: c, cache: mgr.GetCache(), resolver: resolver}).setup(mgr),
 		(&reconciler{client: c, cache: mgr.GetCache(), workloads: workloads, resolver: resolver, status: writer, placing: cache.NewExpiring()}).setup(mgr),
 		builtins{client: c}.setup(mgr),
+		mgr.GetFieldIndexer().IndexField(ctx, &appsv1.ReplicaSet{}, byUnanswered, unansweredKeys),
 		mgr.Add(waker{client: c}),
 	)
 }

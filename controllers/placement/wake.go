@@ -21,6 +21,8 @@ const (
 	unanswered = `failed calling webhook "pods.usc.io"`
 	// A new leader's Service may not have a ready replica yet, so it tries for a while.
 	wakePeriod, wakeFor = 5 * time.Second, time.Minute
+	// byUnanswered indexes the few ReplicaSets to wake, as listing all would decode each one's template.
+	byUnanswered = "unanswered"
 )
 
 // waker touches the ReplicaSets that couldn't make pods while admission was down. Their own next
@@ -40,14 +42,18 @@ func (w waker) Start(ctx context.Context) error {
 
 func (w waker) wake(ctx context.Context) error {
 	var sets appsv1.ReplicaSetList
-	err := w.client.List(ctx, &sets, client.UnsafeDisableDeepCopy)
+	err := w.client.List(ctx, &sets, client.MatchingFields{byUnanswered: unanswered}, client.UnsafeDisableDeepCopy)
 	for i := range sets.Items {
-		set := &sets.Items[i]
-		if slices.ContainsFunc(set.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return strings.Contains(c.Message, unanswered) }) {
-			err = errors.Join(err, touch(ctx, w.client, set, time.Now().UTC().Format(time.RFC3339)))
-		}
+		err = errors.Join(err, touch(ctx, w.client, &sets.Items[i], time.Now().UTC().Format(time.RFC3339)))
 	}
 	return err
+}
+
+func unansweredKeys(set client.Object) []string {
+	if slices.ContainsFunc(set.(*appsv1.ReplicaSet).Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return strings.Contains(c.Message, unanswered) }) {
+		return []string{unanswered}
+	}
+	return nil
 }
 
 // touch makes a ReplicaSet try again at once, if why is new to it.

@@ -20,7 +20,7 @@ func TestANewLeaderWakesOnlyTheReplicaSetsThatFoundAdmissionDown(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Name: "pay"}}
 			set.Status.Conditions = []appsv1.ReplicaSetCondition{{Type: appsv1.ReplicaSetReplicaFailure, Message: message}}
-			cluster := fake.NewClientBuilder().WithObjects(set).Build()
+			cluster := fake.NewClientBuilder().WithIndex(set, byUnanswered, unansweredKeys).WithObjects(set).Build()
 			if err := (waker{cluster}).Start(t.Context()); err != nil {
 				t.Fatal(err)
 			}
