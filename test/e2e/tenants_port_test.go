@@ -4,18 +4,23 @@ import (
 	"bytes"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/test/harness"
@@ -118,4 +123,35 @@ func TestTenantsGainNothingByCallingTheAdmissionPort(t *testing.T) {
 	if pod.Status.Reason != "" {
 		t.Errorf("a pod is stored with admission's mark %q", pod.Status.Reason)
 	}
+}
+
+func TestSecretPathsOutlastAnApplyAndAreRenewedAfterAReplace(t *testing.T) {
+	e := serial(t)
+	e.Apply(releaseContext("pay", ""))
+	const hook = "admit.pods.usc.io"
+	before, manifest := secretPaths(e)[hook], filepath.Join(t.TempDir(), "webhooks.json")
+	var rendered registrationv1.MutatingWebhookConfiguration
+	e.Must(json.Unmarshal([]byte(e.Kubectl("get", "mutatingwebhookconfiguration/usc", "-o=json")), &rendered))
+	rendered.ResourceVersion = ""
+	for _, webhook := range rendered.Webhooks {
+		if service := webhook.ClientConfig.Service; strings.HasPrefix(*service.Path, "/"+webhook.Name+"/") {
+			service.Path = nil
+		}
+	}
+	text, err := json.Marshal(rendered)
+	e.Must(errors.Join(err, os.WriteFile(manifest, text, 0o600)))
+
+	for _, how := range []string{"--server-side=false", "--server-side"} {
+		if !strings.Contains(e.Kubectl("apply", "-f", manifest, how, "--dry-run=server", "-o=json"), before) {
+			t.Errorf("apply %s drops a path", how)
+		}
+	}
+	pod := harness.Pod("joining", harness.InContext("pay"))
+	pod.Namespace = e.Namespace
+	e.Kubectl("replace", "-f", manifest)
+	e.Eventually("there is a new path, at which pods are admitted", func() error {
+		path := e.Kubectl("get", "mutatingwebhookconfiguration/usc", "-o=jsonpath={.webhooks[1].clientConfig.service.path}")
+		return errors.Join(harness.Equal(strings.HasPrefix(path, "/"+hook+"/") && path != before, true),
+			e.Client.Create(t.Context(), pod, client.DryRunAll))
+	})
 }

@@ -111,6 +111,11 @@ func TestTenantsCannotSteerWhatTheirRolesDeny(t *testing.T) {
 	s.Must(harness.Equal(s.Kubectl("get", "usc/pay", "-o=jsonpath={.status.arriving}"), ""))
 	wantRefusal(t, u.patch(releaseKind, name, `{"spec": {"action": "Promote"}}`), "is forbidden")
 
+	// Kubernetes' own controllers, which may create nothing, can still clean up.
+	for _, controller := range []string{"namespace-controller", "generic-garbage-collector"} {
+		s.Kubectl("delete", "usc/pay", "--dry-run=server", "--as=system:serviceaccount:kube-system:"+controller)
+	}
+
 	// Each further right gives only its own power.
 	u.grant("*", "grayreleases.usc.io")
 	wantRefusal(t, u.create(releaseKind, "mine", "context: pay, candidate: {version: v2}"), "USC would create virtualservices")
