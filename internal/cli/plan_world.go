@@ -10,6 +10,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
@@ -53,7 +55,7 @@ func (a *app) effects(ctx context.Context, objects []*planned) ([]preview.Effect
 			p.Refusal, p.Result = "its pods name SchedulingContext "+rollout.ContextOf(d)+", which doesn't exist", ""
 		}
 	}
-	touched, err := a.readAround(ctx, w, touched)
+	touched, err := a.readAround(ctx, w, touched, changed)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +108,7 @@ func (a *app) readContexts(ctx context.Context, w *preview.World, objects []*pla
 }
 
 // readAround reads what the touched contexts name and own. It returns those whose profile and map the user may see.
-func (a *app) readAround(ctx context.Context, w *preview.World, touched []*v1alpha1.SchedulingContext) ([]*v1alpha1.SchedulingContext, error) {
+func (a *app) readAround(ctx context.Context, w *preview.World, touched []*v1alpha1.SchedulingContext, changed []rollout.Object) ([]*v1alpha1.SchedulingContext, error) {
 	if len(touched) == 0 {
 		return nil, nil
 	}
@@ -119,7 +121,7 @@ func (a *app) readAround(ctx context.Context, w *preview.World, touched []*v1alp
 		func() error { hidden[0] = a.client.List(ctx, &unitMaps); return nil },
 		func() error { hidden[1] = a.client.List(ctx, &profiles); return nil },
 	}
-	parts := a.parts(ctx, touched)
+	parts := append(a.parts(ctx, touched), a.releaseParts(ctx, touched, changed)...)
 	for _, part := range parts {
 		reads = append(reads, part.reads...)
 	}
@@ -154,9 +156,10 @@ type part struct {
 	reads       []func() error
 }
 
+const fewNamespaces = 8
+
 // parts reads namespace by namespace, which a tenant may, unless there are many.
 func (a *app) parts(ctx context.Context, touched []*v1alpha1.SchedulingContext) (parts []*part) {
-	const fewNamespaces = 8
 	namespaces := map[string]bool{}
 	for _, sc := range touched {
 		namespaces[sc.Namespace] = true
@@ -174,14 +177,34 @@ func (a *app) parts(ctx context.Context, touched []*v1alpha1.SchedulingContext) 
 			func() error { return a.without("pods", a.client.List(ctx, &p.pods, in, joined)) },
 			func() error { return a.client.List(ctx, &p.deployments, in) },
 			func() error { return a.client.List(ctx, &p.services, in) },
-			func() (err error) {
-				if len(touched) == 1 {
-					p.releases.Items, err = a.releases(ctx, namespace, touched[0].Name)
-					return err
-				}
-				return a.client.List(ctx, &p.releases, in)
-			},
 		}
+		parts = append(parts, p)
+	}
+	return parts
+}
+
+// releaseParts leaves out the namespaces where nothing changes and every release is over. Their history is most of the bytes.
+func (a *app) releaseParts(ctx context.Context, touched []*v1alpha1.SchedulingContext, changed []rollout.Object) (parts []*part) {
+	namespaces := map[string]bool{}
+	for _, sc := range touched {
+		released := meta.FindStatusCondition(sc.Status.Conditions, v1alpha1.ConditionReleased)
+		settled := released != nil && released.Status == metav1.ConditionTrue && sc.Status.Traffic != nil && len(sc.Status.Traffic.Splits) == 0
+		if !settled && sc.Spec.Traffic != nil || slices.ContainsFunc(changed, func(o rollout.Object) bool { return o.GetNamespace() == sc.Namespace }) {
+			namespaces[sc.Namespace] = true
+		}
+	}
+	if len(namespaces) > fewNamespaces {
+		namespaces = map[string]bool{"": true}
+	}
+	for namespace := range namespaces {
+		p := &part{}
+		p.reads = []func() error{func() (err error) {
+			if len(touched) == 1 {
+				p.releases.Items, err = a.releases(ctx, namespace, touched[0].Name)
+				return err
+			}
+			return a.client.List(ctx, &p.releases, client.InNamespace(namespace))
+		}}
 		parts = append(parts, p)
 	}
 	return parts
