@@ -13,7 +13,7 @@ import (
 
 const (
 	// freeMemory is what the runtime may take before it works to stay small.
-	freeMemory = 300 << 20
+	freeMemory = 320 << 20
 	// leastRoom is the garbage that may gather between collections however small the cluster.
 	leastRoom = 48 << 20
 )

@@ -97,14 +97,15 @@ func (p podSubject) cause() {
 			p.begin("create", p.admitted.Start, nil)
 		}
 	case owner.Kind == "ReplicaSet" && p.Rebuilding, owner.Kind == "StatefulSet", p.trace == tracing.Derive(string(owner.UID)):
+		if began, known := p.began(); known && !p.admitted.Start.Before(began) {
+			return
+		}
 		p.template.Object = owner.Kind + "/" + owner.Name
 		if set := p.Cluster.ReplicaSet(p.pod.Namespace, owner.Name); set != nil && set.UID == owner.UID {
 			p.template.Object = workloadOf(set)
 		}
-		if began, known := p.began(); !known || p.admitted.Start.Before(began) {
-			p.begin("create pods", p.admitted.Start, nil)
-			p.autoscale(p.admitted.Start, "")
-		}
+		p.begin("create pods", p.admitted.Start, nil)
+		p.autoscale(p.admitted.Start, "")
 	}
 }
 

@@ -109,7 +109,7 @@ func (f *fleet) measure(parts []string) (figures []Figure) {
 // await is Eventually for what takes minutes on a busy machine.
 func (f *fleet) await(what string, check func() error) {
 	var last error
-	if err := wait.PollUntilContextTimeout(f.T.Context(), 200*time.Millisecond, 15*time.Minute, true, func(context.Context) (bool, error) {
+	if err := wait.PollUntilContextTimeout(f.T.Context(), 400*time.Millisecond, 15*time.Minute, true, func(context.Context) (bool, error) {
 		last = check()
 		return last == nil, nil
 	}); err != nil {
