@@ -32,6 +32,10 @@ type Store struct {
 	changed chan struct{}
 }
 
+// Namespaces that hold less than one part in modestShare count as equal. An even split among hundreds
+// would leave none of them room for the rollout that is under way.
+const modestShare = 16
+
 // tenant is what one namespace holds.
 type tenant struct {
 	parts list.List // of *part, the quietest first
@@ -99,9 +103,9 @@ func (s *Store) partOf(traceID, namespace string) *part {
 }
 
 func (s *Store) evict() {
-	held := func(t *tenant) int { return t.bytes }
+	held := func(t *tenant) int { return max(t.bytes, s.limits.Bytes/modestShare) }
 	if s.parts > s.limits.Traces {
-		held = func(t *tenant) int { return t.parts.Len() }
+		held = func(t *tenant) int { return max(t.parts.Len(), s.limits.Traces/modestShare) }
 	}
 	var largest *tenant
 	for _, t := range s.tenants {

@@ -193,3 +193,23 @@ func TestTheHeapStaysWithinTheLimitOfBytes(t *testing.T) {
 		runtime.KeepAlive(store)
 	}
 }
+
+func TestANewLargeTraceOutlastsOldOnesAmongManyNamespaces(t *testing.T) {
+	store, at := New(Limits{Bytes: 1 << 20}), time.Unix(1000, 0)
+	add := func(trace, namespace string, spans int) {
+		for i := range spans {
+			at = at.Add(time.Second)
+			store.Add(trace, tracing.Span{ID: fmt.Sprint(i), Name: "step", Namespace: namespace, Start: at, End: at})
+		}
+	}
+	for i := range 1000 {
+		add(fmt.Sprint("old-", i), fmt.Sprint("team-", i), 1)
+	}
+	add("new", "shop", 100)
+	if _, kept := store.Span("new", "shop", "0"); !kept {
+		t.Error("the newest trace lost its first span")
+	}
+	if _, kept := store.Span("old-0", "team-0", "0"); kept {
+		t.Error("the oldest trace was kept")
+	}
+}
