@@ -212,8 +212,12 @@ func (s *soak) workFigures(report invariant.Report) []Figure {
 		ended[phase]++
 	}
 	figures := []Figure{
-		{Key: "promoted", Value: ended[v1alpha1.PhasePromoted]}, {Key: "rolled_back", Value: ended[v1alpha1.PhaseRolledBack] + ended[v1alpha1.PhaseSuperseded]},
-		{Key: "unit_moves", Value: moves}, {Key: "changes", Value: float64(len(s.history.Changes))}, {Key: "calls", Value: float64(len(s.history.Calls))},
+		// A USC that did none of these would break no invariant either.
+		{Key: "promoted", Value: ended[v1alpha1.PhasePromoted], Target: AtLeast(1)},
+		{Key: "rolled_back", Value: ended[v1alpha1.PhaseRolledBack] + ended[v1alpha1.PhaseSuperseded], Target: AtLeast(1)},
+		{Key: "unit_moves", Value: moves, Target: AtLeast(1)},
+		{Key: "changes", Value: float64(len(s.history.Changes))}, {Key: "calls", Value: float64(len(s.history.Calls))},
+		{Key: "calls_without_excuse", Value: float64(report.Inexcusable)},
 	}
 	for _, cause := range invariant.Causes {
 		figures = append(figures, Figure{Key: "failed_" + string(cause), Value: float64(report.Failed[cause])})

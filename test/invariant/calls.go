@@ -44,10 +44,13 @@ func (c *checker) checkCall(call Call) {
 	if p := s.everyPod[call.Pod]; p != nil {
 		c.checkAnswer(s, p, routes, window)
 	}
+	cause := c.cause(s, call, routes, window)
+	if cause == Unexplained {
+		c.Inexcusable++
+	}
 	if call.Err == nil {
 		return
 	}
-	cause := c.cause(s, call, routes, window)
 	if c.Failed[cause]++; cause == Unexplained {
 		c.violate(3, "a call of user %q to %s failed for no fault: %v", call.User, s.name, call.Err)
 	}

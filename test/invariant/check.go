@@ -21,6 +21,8 @@ type Report struct {
 	Violations []Violation
 	// Failed counts the failed calls by their cause.
 	Failed map[Cause]int
+	// Inexcusable counts the calls, failed or not, for whose failure there would have been no cause.
+	Inexcusable int
 }
 
 // checker replays a history.

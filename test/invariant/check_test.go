@@ -199,3 +199,15 @@ func TestAFailedCallIsPutDownToItsOwnCause(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyCallsFarFromAFaultHaveNoExcuse(t *testing.T) {
+	got := tell(func(s *story) {
+		s.call("49", load.Call{Pod: "east-old"})
+		s.wait(time.Minute)
+		s.NoMesh = invariant.Spans{s.next(time.Second)}
+		s.call("49", load.Call{Pod: "east-old"})
+	}).Inexcusable
+	if got != 1 {
+		t.Errorf("%d calls had no excuse, want only the one before the outage", got)
+	}
+}
