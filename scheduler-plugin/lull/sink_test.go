@@ -43,7 +43,9 @@ func TestScheduledEventsGiveWayToBindingsForABoundedTime(t *testing.T) {
 				sink := lull.NewSink(api)
 				done := sink.Binding()
 				for range recorded {
-					go func() { _, _ = sink.Create(t.Context(), &eventsv1.Event{Reason: c.reason, EventTime: metav1.NowMicro()}) }()
+					go func() {
+						_, _ = sink.Create(t.Context(), &eventsv1.Event{Reason: c.reason, EventTime: metav1.NowMicro()})
+					}()
 				}
 				synctest.Wait()
 				if c.bound {

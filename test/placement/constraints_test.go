@@ -10,8 +10,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
-	schedulerplugin "github.com/usc-scheduler/usc/scheduler-plugin"
 	"github.com/usc-scheduler/usc/internal/seeded"
+	schedulerplugin "github.com/usc-scheduler/usc/scheduler-plugin"
 	"github.com/usc-scheduler/usc/test/harness"
 	"github.com/usc-scheduler/usc/test/inprocess"
 )
