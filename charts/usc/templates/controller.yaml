@@ -7,6 +7,9 @@ metadata:
     {{- include "usc.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.controller.replicas }}
+  # kube-proxy learns of a ready pod about a second late. Until then the webhooks refuse calls,
+  # so `helm --wait` must not return, nor a rollout remove an old pod.
+  minReadySeconds: 3
   selector:
     matchLabels:
       {{- include "usc.selector" "controller" | nindent 6 }}
