@@ -241,8 +241,9 @@ func rollBack(e *harness.Env) {
 }
 
 func uninstall(e *harness.Env) {
-	if _, err := e.Helm(e.T.Context(), "uninstall", sandbox.Release, "--namespace", sandbox.Namespace); err == nil || !strings.Contains(err.Error(), "shop/pay") {
-		e.T.Fatalf("want a refusal that names the context, got %v", err)
+	_, err := e.Helm(e.T.Context(), "uninstall", sandbox.Release, "--namespace", sandbox.Namespace)
+	if err == nil || !strings.Contains(err.Error(), "USC is still used by the contexts") || strings.Contains(err.Error(), "shop/pay") {
+		e.T.Fatalf("want a refusal that gives the cause and names no tenant's context, got %v", err)
 	}
 	e.Kubectl("patch", "deployment/pay", "--patch", `{"spec": {"template": {"metadata": {"labels": {"usc.io/context": null}}}}}`)
 	e.WaitRolledOut("pay")
