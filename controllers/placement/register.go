@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -47,26 +46,27 @@ func (r *registrar) setup(mgr ctrl.Manager) error {
 	scoresReleased := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		return !slices.Equal(releasedScores(e.ObjectOld.(*v1alpha1.SchedulingContext)), releasedScores(e.ObjectNew.(*v1alpha1.SchedulingContext)))
 	}}
+	pods := handler.Funcs{
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { r.enqueue(ctx, e.Object, q) },
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { r.enqueue(ctx, e.ObjectNew, q) },
+	}
+	hosted := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
+		return r.outdated(ctx, lookup.PodsOn(ctx, r.cache, node))
+	})
+	cache := mgr.GetCache()
 	return ctrl.NewControllerManagedBy(mgr).Named("registration").
 		WithOptions(controller.Options{MaxConcurrentReconciles: registrars}).
-		Watches(&corev1.Pod{}, handler.Funcs{
-			CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
-				r.enqueue(ctx, e.Object, q)
-			},
-			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { r.enqueue(ctx, e.ObjectNew, q) },
-		}, builder.WithPredicates(lookup.SinceStart)).
 		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
 			r.queue = q
 			q.Add(everyPod)
 			return nil
 		})).
-		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
-			return r.outdated(ctx, lookup.PodsOn(ctx, r.cache, node))
-		}), builder.WithPredicates(lookup.SinceStart, predicate.LabelChangedPredicate{})).
-		Watches(&v1alpha1.SchedulingContext{}, handler.EnqueueRequestsFromMapFunc(r.podsOf),
-			builder.WithPredicates(lookup.SinceStart, predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, scoresReleased))).
-		Watches(&v1alpha1.ComputeProfile{}, r.podsNaming(lookup.ByProfile), builder.WithPredicates(lookup.SinceStart)).
-		Watches(&v1alpha1.UnitMap{}, r.podsNaming(lookup.ByUnitMap), builder.WithPredicates(lookup.SinceStart, lookup.UnitsChanged)).
+		WatchesRawSource(lookup.SinceStart(cache, &corev1.Pod{}, pods)).
+		WatchesRawSource(lookup.SinceStart(cache, &corev1.Node{}, hosted, predicate.LabelChangedPredicate{})).
+		WatchesRawSource(lookup.SinceStart(cache, &v1alpha1.SchedulingContext{}, handler.EnqueueRequestsFromMapFunc(r.podsOf),
+			predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, scoresReleased))).
+		WatchesRawSource(lookup.SinceStart(cache, &v1alpha1.ComputeProfile{}, r.podsNaming(lookup.ByProfile))).
+		WatchesRawSource(lookup.SinceStart(cache, &v1alpha1.UnitMap{}, r.podsNaming(lookup.ByUnitMap), lookup.UnitsChanged)).
 		Complete(r)
 }
 

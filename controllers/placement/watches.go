@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
 	"github.com/usc-scheduler/usc/internal/lookup"
@@ -50,17 +49,16 @@ func (r *reconciler) setup(mgr ctrl.Manager) error {
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { soon(e.Object, q) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { soon(e.ObjectOld, q); soon(e.ObjectNew, q) },
 	}
-	sinceStart := builder.WithPredicates(lookup.SinceStart)
 	watching := ctrl.NewControllerManagedBy(mgr).Named("placement")
 	for _, kind := range workloadKinds() {
-		watching.WatchesRawSource(source.Kind(r.workloads, kind, joined, lookup.SinceStart))
+		watching.WatchesRawSource(lookup.SinceStart(r.workloads, kind, joined))
 	}
 	return watching.
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		For(&v1alpha1.SchedulingContext{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, releaseRefusalChanged))).
-		Watches(&corev1.Pod{}, joined, sinceStart).
-		Watches(&appsv1.ReplicaSet{}, joined, sinceStart).
-		Watches(&corev1.Node{}, lookup.EnqueueHosted(r.cache), builder.WithPredicates(lookup.SinceStart, predicate.LabelChangedPredicate{})).
+		WatchesRawSource(lookup.SinceStart(mgr.GetCache(), &corev1.Pod{}, joined)).
+		WatchesRawSource(lookup.SinceStart(mgr.GetCache(), &appsv1.ReplicaSet{}, joined)).
+		WatchesRawSource(lookup.SinceStart(mgr.GetCache(), &corev1.Node{}, lookup.EnqueueHosted(r.cache), predicate.LabelChangedPredicate{})).
 		Watches(&v1alpha1.ComputeProfile{}, lookup.EnqueueNaming(r.cache, lookup.ByProfile)).
 		Watches(&v1alpha1.UnitMap{}, lookup.EnqueueNaming(r.cache, lookup.ByUnitMap), builder.WithPredicates(lookup.UnitsChanged)).
 		Complete(reconcile.AsReconciler(r.client, r))

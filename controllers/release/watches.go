@@ -50,7 +50,7 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 			For(&v1alpha1.SchedulingContext{}).
 			Watches(&v1alpha1.GrayRelease{}, joined).
 			Watches(&v1alpha1.GrayRelease{}, handler.Funcs{DeleteFunc: r.forget}).
-			Watches(&corev1.Pod{}, joined, builder.WithPredicates(lookup.SinceStart, releasing(ctx, mgr.GetCache()))).
+			WatchesRawSource(lookup.SinceStart(mgr.GetCache(), &corev1.Pod{}, joined, releasing(ctx, mgr.GetCache()))).
 			Watches(&appsv1.ReplicaSet{}, joined).
 			Watches(&appsv1.Deployment{}, handler.EnqueueRequestsFromMapFunc(contextOf)).
 			Watches(&v1alpha1.UnitMap{}, lookup.EnqueueNaming(mgr.GetCache(), lookup.ByUnitMap), builder.WithPredicates(lookup.UnitsChanged)).

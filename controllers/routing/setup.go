@@ -40,12 +40,12 @@ func (r *Reconciler) Setup(ctx context.Context, mgr ctrl.Manager) error {
 	built, err := ctrl.NewControllerManagedBy(mgr).Named("routing").
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		For(&v1alpha1.SchedulingContext{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&corev1.Pod{}, lookup.EnqueueJoined(), builder.WithPredicates(lookup.SinceStart, predicate.Funcs{UpdateFunc: podChanged}, routable(ctx, cache))).
+		WatchesRawSource(lookup.SinceStart(cache, &corev1.Pod{}, lookup.EnqueueJoined(), predicate.Funcs{UpdateFunc: podChanged}, routable(ctx, cache))).
 		Watches(&v1alpha1.GrayRelease{}, lookup.EnqueueJoined()).
 		Watches(&corev1.Service{}, lookup.EnqueueNaming(cache, lookup.ByService)).
 		Watches(&v1alpha1.ComputeProfile{}, lookup.EnqueueNaming(cache, lookup.ByProfile)).
 		Watches(&v1alpha1.UnitMap{}, lookup.EnqueueNaming(cache, lookup.ByUnitMap), builder.WithPredicates(predicate.Funcs{UpdateFunc: routingChanged})).
-		Watches(&corev1.Node{}, lookup.EnqueueHosted(cache), builder.WithPredicates(lookup.SinceStart, predicate.LabelChangedPredicate{})).
+		WatchesRawSource(lookup.SinceStart(cache, &corev1.Node{}, lookup.EnqueueHosted(cache), predicate.LabelChangedPredicate{})).
 		Watches(&discoveryv1.EndpointSlice{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, slice client.Object) []reconcile.Request {
 			return lookup.Requests(ctx, cache, lookup.ByService, client.ObjectKey{Namespace: slice.GetNamespace(), Name: slice.GetLabels()[discoveryv1.LabelServiceName]})
 		})).

@@ -15,10 +15,6 @@ var UnitsChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return old.Generation != current.Generation || !equality.Semantic.DeepEqual(old.Status.Routing, current.Status.Routing)
 }}
 
-// SinceStart leaves out the objects that were there at the start. It suits a controller that then reconciles all of
-// its own, as no worker begins before every watch has.
-var SinceStart = predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList }}
-
 // ContextOf returns the key of the context that an object is labelled with.
 func ContextOf(object client.Object) client.ObjectKey {
 	return client.ObjectKey{Namespace: object.GetNamespace(), Name: object.GetLabels()[v1alpha1.LabelContext]}

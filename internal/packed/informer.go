@@ -65,11 +65,26 @@ func (i informer[T]) AddEventHandlerWithResyncPeriod(to cache.ResourceEventHandl
 }
 
 func (i informer[T]) AddEventHandlerWithOptions(to cache.ResourceEventHandler, options cache.HandlerOptions) (cache.ResourceEventHandlerRegistration, error) {
+	_, changesOnly := to.(ChangesOnly)
 	return i.SharedIndexInformer.AddEventHandlerWithOptions(cache.ResourceEventHandlerDetailedFuncs{
-		AddFunc:    func(stored any, initial bool) { to.OnAdd(i.codec.whole(stored), initial) },
+		AddFunc: func(stored any, initial bool) {
+			if !initial || !changesOnly {
+				to.OnAdd(i.codec.whole(stored), initial)
+			}
+		},
 		UpdateFunc: func(old, stored any) { to.OnUpdate(i.codec.whole(old), i.codec.whole(stored)) },
 		DeleteFunc: func(stored any) { to.OnDelete(i.codec.whole(stored)) },
 	}, options)
+}
+
+// ChangesOnly is a handler that isn't told of the initial list, so nothing is decoded for it then.
+type ChangesOnly struct{ cache.ResourceEventHandler }
+
+// OnAdd serves informers that don't pack.
+func (h ChangesOnly) OnAdd(object any, initial bool) {
+	if !initial {
+		h.ResourceEventHandler.OnAdd(object, false)
+	}
 }
 
 func (i informer[T]) GetIndexer() cache.Indexer {

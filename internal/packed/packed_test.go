@@ -45,7 +45,10 @@ func TestOnlyWholeObjectsLeaveAnInformerThatKeepsNone(t *testing.T) {
 		UpdateFunc: func(old, object any) { seen <- fmt.Sprint(node(old), " became ", node(object)) },
 		DeleteFunc: func(object any) { seen <- "lost from " + node(object.(cache.DeletedFinalStateUnknown).Obj) },
 	})
-	if err := errors.Join(err,
+	_, laterErr := pods.AddEventHandler(ChangesOnly{cache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) { t.Errorf("a handler of changes got the initial pod on %s", node(object)) },
+	}})
+	if err := errors.Join(err, laterErr,
 		pods.AddIndexers(cache.Indexers{"node": func(object any) ([]string, error) { return []string{node(object)}, nil }}),
 		pods.SetTransform(func(object any) (any, error) { object.(*corev1.Pod).Spec.NodeName += "-1"; return object, nil }),
 	); err != nil {
