@@ -9,7 +9,9 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usc-scheduler/usc/api/v1alpha1"
@@ -24,6 +26,8 @@ type Cluster struct {
 	*harness.Env
 	// Flags make an agent serve this cluster.
 	Flags []string
+	// limitByHand is set before Kubernetes 1.36, which lacks mutating admission policies.
+	limitByHand bool
 }
 
 // StartCluster runs a site's cluster until the test ends.
@@ -44,8 +48,24 @@ func StartCluster(centre *harness.Env) *Cluster {
 	centre.T.Cleanup(s.Close)
 	c := &Cluster{Env: harness.NewNamed(centre.T, s, centre.Namespace)}
 	c.Flags = append(KubeFlags(c.Env), "--listen="+extender)
-	_, err = s.Kubectl(c.T.Context(), "apply", "-f", "config/edge/admission.yaml", "-f", "config/edge/usc-slim.yaml")
+	_, err = s.Kubectl(c.T.Context(), "apply", "-f", "config/edge/usc-slim.yaml")
 	c.Must(err)
+	c.applyPolicies()
+	return c
+}
+
+// applyPolicies follows docs/edge.md for the cluster's version.
+func (c *Cluster) applyPolicies() {
+	c.T.Helper()
+	server, err := c.Clientset.Discovery().ServerVersion()
+	c.Must(err)
+	file, err := os.ReadFile(filepath.Join(c.Root, "config/edge/admission.yaml"))
+	c.Must(err)
+	policies := string(file)
+	if c.limitByHand = version.MustParse(server.GitVersion).LessThan(version.MajorMinor(1, 36)); c.limitByHand {
+		policies, _, _ = strings.Cut(policies, "# The label is enough.")
+	}
+	c.Must(c.Sandbox.Apply(c.T.Context(), policies))
 	c.Eventually("the admission policies are in force", func() error {
 		pod := harness.Pod("probe", harness.InContext("probe"))
 		if err := c.DryRun(pod); err != nil {
@@ -59,13 +79,37 @@ func StartCluster(centre *harness.Env) *Cluster {
 		}
 		return nil
 	})
-	return c
+}
+
+// withLimit does what a site's users must do on an older Kubernetes.
+func (c *Cluster) withLimit(object client.Object) client.Object {
+	if pod, ok := object.(*corev1.Pod); ok && c.limitByHand && pod.Labels[v1alpha1.LabelContext] != "" {
+		resources := &pod.Spec.Containers[0].Resources
+		if resources.Limits == nil {
+			resources.Limits = corev1.ResourceList{}
+		}
+		resources.Limits[v1alpha1.LabelContext] = resource.MustParse("1")
+	}
+	return object
+}
+
+// TryCreate creates an object as a user of this site would.
+func (c *Cluster) TryCreate(object client.Object) error {
+	return c.Env.TryCreate(c.withLimit(object))
+}
+
+// Create is TryCreate, and fails the test on an error.
+func (c *Cluster) Create(objects ...client.Object) {
+	c.T.Helper()
+	for _, object := range objects {
+		c.Env.Create(c.withLimit(object))
+	}
 }
 
 // DryRun admits a pod without storing it.
 func (c *Cluster) DryRun(pod *corev1.Pod) error {
 	pod.Namespace = c.Namespace
-	return c.Client.Create(c.T.Context(), pod, client.DryRunAll)
+	return c.Client.Create(c.T.Context(), c.withLimit(pod), client.DryRunAll)
 }
 
 // KubeFlags let an agent read a cluster's nodes, with the rights of config/edge/rbac.yaml.
