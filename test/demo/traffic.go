@@ -29,7 +29,16 @@ var eligible = map[string]struct {
 	unit  string
 }{"shanghai-large": {200, "east"}, "shanghai-small": {100, "east"}, "beijing-small": {100, "north"}}
 
+// addNodes goes first, as a new node is tainted for a moment, and the pods would crowd onto the others.
+func (s *story) addNodes() {
+	s.Kubectl("apply", "-f", Samples+"/1-nodes.yaml")
+	s.Eventually("every node takes pods", func() error {
+		return harness.Equal(s.Kubectl("get", "nodes", "--selector=sample=payment", "--output=jsonpath={.items[*].spec.taints}"), "")
+	})
+}
+
 func (s *story) place() {
+	s.addNodes()
 	s.kubectl("apply", "-f", Samples)
 	s.WaitRolledOut(Service)
 	s.client = s.Connect(Service)
