@@ -81,6 +81,6 @@ func newClient(mgr ctrl.Manager, httpClient *http.Client, reader cache.Cache) (c
 		HTTPClient: httpClient,
 		Scheme:     mgr.GetScheme(),
 		Mapper:     mgr.GetRESTMapper(),
-		Cache:      &client.CacheOptions{Reader: reader, EnableReadYourWritesConsistency: new(true)},
+		Cache:      &client.CacheOptions{Reader: versionsOnly{reader}, EnableReadYourWritesConsistency: new(true)},
 	})
 }

@@ -29,5 +29,15 @@ func (c changes) GetInformer(ctx context.Context, kind client.Object, options ..
 type changesOfKind struct{ cache.Informer }
 
 func (c changesOfKind) AddEventHandlerWithOptions(to toolscache.ResourceEventHandler, options toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
-	return c.Informer.AddEventHandlerWithOptions(packed.ChangesOnly{ResourceEventHandler: to}, options)
+	return c.Informer.AddEventHandlerWithOptions(packed.Brief{ResourceEventHandler: laterOnly{to}}, options)
+}
+
+type laterOnly struct {
+	toolscache.ResourceEventHandler
+}
+
+func (h laterOnly) OnAdd(object any, initial bool) { //nolint:forbidigo // client-go's signature
+	if !initial {
+		h.ResourceEventHandler.OnAdd(object, false)
+	}
 }

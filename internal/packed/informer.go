@@ -65,10 +65,12 @@ func (i informer[T]) AddEventHandlerWithResyncPeriod(to cache.ResourceEventHandl
 }
 
 func (i informer[T]) AddEventHandlerWithOptions(to cache.ResourceEventHandler, options cache.HandlerOptions) (cache.ResourceEventHandlerRegistration, error) {
-	_, changesOnly := to.(ChangesOnly)
+	_, brief := to.(Brief)
 	return i.SharedIndexInformer.AddEventHandlerWithOptions(cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(stored any, initial bool) {
-			if !initial || !changesOnly {
+			if o, isPacked := stored.(*object[T]); isPacked && initial && brief {
+				to.OnAdd(&metav1.PartialObjectMetadata{ObjectMeta: o.meta()}, true)
+			} else {
 				to.OnAdd(i.codec.whole(stored), initial)
 			}
 		},
@@ -77,15 +79,8 @@ func (i informer[T]) AddEventHandlerWithOptions(to cache.ResourceEventHandler, o
 	}, options)
 }
 
-// ChangesOnly is a handler that isn't told of the initial list, so nothing is decoded for it then.
-type ChangesOnly struct{ cache.ResourceEventHandler }
-
-// OnAdd serves informers that don't pack.
-func (h ChangesOnly) OnAdd(object any, initial bool) {
-	if !initial {
-		h.ResourceEventHandler.OnAdd(object, false)
-	}
-}
+// Brief marks a handler that needs only the names and versions of the initial list, which then isn't decoded for it.
+type Brief struct{ cache.ResourceEventHandler }
 
 func (i informer[T]) GetIndexer() cache.Indexer {
 	return indexer[T]{i.SharedIndexInformer.GetIndexer(), i.codec}

@@ -26,8 +26,10 @@ type object[T any] struct {
 }
 
 // GetObjectMeta gives an informer what it keys and orders objects by.
-func (o *object[T]) GetObjectMeta() metav1.Object {
-	return &metav1.ObjectMeta{Namespace: o.namespace, Name: o.name, ResourceVersion: o.version}
+func (o *object[T]) GetObjectMeta() metav1.Object { return new(o.meta()) }
+
+func (o *object[T]) meta() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: o.namespace, Name: o.name, ResourceVersion: o.version}
 }
 
 func (c Codec[T]) pack(meta metav1.Object, whole *T) (*object[T], error) {

@@ -45,10 +45,11 @@ func TestOnlyWholeObjectsLeaveAnInformerThatKeepsNone(t *testing.T) {
 		UpdateFunc: func(old, object any) { seen <- fmt.Sprint(node(old), " became ", node(object)) },
 		DeleteFunc: func(object any) { seen <- "lost from " + node(object.(cache.DeletedFinalStateUnknown).Obj) },
 	})
-	_, laterErr := pods.AddEventHandler(ChangesOnly{cache.ResourceEventHandlerFuncs{
-		AddFunc: func(object any) { t.Errorf("a handler of changes got the initial pod on %s", node(object)) },
+	briefly := make(chan metav1.ObjectMeta, 1)
+	_, briefErr := pods.AddEventHandler(Brief{cache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) { briefly <- object.(*metav1.PartialObjectMetadata).ObjectMeta },
 	}})
-	if err := errors.Join(err, laterErr,
+	if err := errors.Join(err, briefErr,
 		pods.AddIndexers(cache.Indexers{"node": func(object any) ([]string, error) { return []string{node(object)}, nil }}),
 		pods.SetTransform(func(object any) (any, error) { object.(*corev1.Pod).Spec.NodeName += "-1"; return object, nil }),
 	); err != nil {
@@ -62,6 +63,9 @@ func TestOnlyWholeObjectsLeaveAnInformerThatKeepsNone(t *testing.T) {
 		}
 	}
 	expect("added on east-1")
+	if got := <-briefly; got.Namespace != "shop" || got.Name != "a" || got.ResourceVersion != "1" {
+		t.Fatalf("a brief handler got %v", got)
+	}
 	changes <- watch.Event{Type: watch.Modified, Object: pod("a", "2", "north")}
 	expect("east-1 became north-1")
 
